@@ -1,0 +1,12 @@
+"""Solve factored Markov decision processes exactly, and explain the advice."""
+
+from symdp import _kernel  # noqa: F401  (its import hook must precede every hot module)
+from symdp.errors import InputError, LimitError, ModelError, StateError, SymdpError
+
+__all__ = [
+    "InputError",
+    "LimitError",
+    "ModelError",
+    "StateError",
+    "SymdpError",
+]

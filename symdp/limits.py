@@ -1,0 +1,100 @@
+"""Limits on time and memory, which hold for whatever runs inside ``with limits(...)``.
+
+Long loops call `checkpoint`, and large allocations announce themselves to it. A limit only ever ends a
+run. No choice of method depends on one, so answers are the same on every machine.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from symdp.errors import InputError, LimitError
+
+_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_LOOK_EVERY = 0.02  # seconds between looks at the process's memory
+_LARGE = 2**20  # an allocation of this many bytes is always looked at
+_ADVICE = "try a shorter horizon, a looser tolerance, or an `init`, so that only reachable states are solved"
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes, from a number or from text such as ``300M`` or ``1.5 GB``."""
+    match = re.fullmatch(r"\s*(\d{1,18}(?:\.\d*)?)\s*([kmgt]?)(?:i?b)?\s*", str(size).lower())
+    if not match or not float(match[1]):
+        raise InputError(f"{size!r} is not an amount of memory: write it like 300M or 4G")
+    return int(float(match[1]) * _UNITS[match[2]])
+
+
+def _resident() -> int:
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
+@cache
+def _half_the_machine() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().total) // 2
+
+
+class _Watch:
+    def __init__(self, timeout: float | None, memory: int | None, baseline: int | None) -> None:
+        self.timeout, self.memory, self.baseline = timeout, memory, baseline
+        self.started = self.looked = time.monotonic()
+
+    def check(self, wanted: int) -> None:
+        now = time.monotonic()
+        if self.timeout is not None and now - self.started > self.timeout:
+            raise LimitError(f"stopped at the time limit of {self.timeout:g} s. Raise --timeout, or {_ADVICE}")
+        if wanted < _LARGE and now - self.looked < _LOOK_EVERY:
+            return
+        self.looked = now
+        if self.baseline is None:
+            self.baseline = _resident()
+        memory = self.memory or _half_the_machine()
+        if _resident() - self.baseline + wanted > memory:
+            raise LimitError(
+                f"stopped at the memory limit of {memory / 2**20:,.0f}M. Raise --max-memory, or {_ADVICE}"
+            )
+
+
+_watches: ContextVar[tuple[_Watch, ...]] = ContextVar("watches", default=())
+
+
+@contextmanager
+def limits(
+    timeout: float | None = None, max_memory: int | str | None = None, *, whole_process: bool = False
+) -> Iterator[None]:
+    """Raise `LimitError` inside the block after `timeout` seconds, or once it has taken `max_memory`.
+
+    Memory is what the process gains during the block, or with `whole_process` all that it holds. The
+    default is half of the machine's. Blocks nest, and the outer limits still hold.
+    """
+    if timeout is not None and not timeout > 0:
+        raise InputError(f"the timeout must be a positive number of seconds, not {timeout}")
+    watches = _watches.get()
+    if not watches or timeout is not None or max_memory is not None:
+        outer = watches[-1].memory if watches else None
+        memory = outer if max_memory is None else parse_size(max_memory)
+        baseline = 0 if whole_process else None if max_memory is None else _resident()
+        watches = (*watches, _Watch(timeout, memory, baseline))
+    token = _watches.set(watches)
+    try:
+        yield
+    except MemoryError:
+        raise LimitError(f"the machine has no more memory to give: {_ADVICE}") from None
+    finally:
+        _watches.reset(token)
+
+
+def checkpoint(wanted: int = 0) -> None:
+    """Let Ctrl-C and the limits in. `wanted` is the number of bytes about to be allocated."""
+    for watch in _watches.get():
+        watch.check(wanted)
+
+
+class OverBudget(Exception):
+    """An attempt used up its counted work. Whoever set the budget catches this; users never see it."""

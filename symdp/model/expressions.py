@@ -1,0 +1,92 @@
+"""Expression trees: how a model states its tables, rewards and conditions.
+
+Trees are immutable and freely shared, so they compare by identity. Variables and values are positions in
+the model's declarations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from symdp.errors import Location
+
+
+@dataclass(frozen=True, slots=True)
+class Formula:
+    """Arithmetic on parameters, held exactly as a SymPy expression."""
+
+    exact: Any
+
+
+Scalar = float | Formula
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Number:
+    """The same number in every state."""
+
+    value: Scalar
+    where: Location | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Vector:
+    """A number for each next value of the variable whose table this is part of."""
+
+    entries: tuple[Scalar, ...]
+    where: Location | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Switch:
+    """An operand for each value of a variable: its current value, or if primed its next."""
+
+    variable: int
+    primed: bool
+    operands: tuple[Expression, ...]
+    where: Location | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sum:
+    operands: tuple[Expression, ...]
+    where: Location | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Product:
+    operands: tuple[Expression, ...]
+    where: Location | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Normalised:
+    """The one operand, divided by its sum over the next values of a variable."""
+
+    variable: int
+    operands: tuple[Expression]
+    where: Location | None = None
+
+
+Expression = Number | Vector | Switch | Sum | Product | Normalised
+
+
+def bottom_up(roots: Iterable[Expression], known: Container[Expression] = ()) -> Iterator[Expression]:
+    """Each distinct part of the roots once, operands first, without recursion and without the known parts."""
+    seen: set[Expression] = set()
+    stack: list[tuple[Expression | None, Iterator[Expression]]] = [(None, iter(roots))]
+    while stack:
+        for part in stack[-1][1]:
+            if part in seen or part in known:
+                continue
+            seen.add(part)
+            if isinstance(part, Number | Vector):
+                yield part
+            else:
+                stack.append((part, iter(part.operands)))
+                break
+        else:
+            if finished := stack.pop()[0]:
+                yield finished
