@@ -1,0 +1,111 @@
+"""The command line: arguments in, one library call, rendering out.
+
+Each command is a module of this package with ``configure(parser)`` and ``run(args)``. It is imported
+only when used. Results go to stdout and all else to stderr.
+"""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+
+from symdp.errors import InputError, LimitError, SymdpError, did_you_mean
+from symdp.limits import limits
+
+COMMANDS = {
+    "solve": "find the optimal values and policy",
+    "explain": "say what to do in a state, and why",
+    "show": "print the value, the policy or an action's network",
+    "check": "report a model's errors, warnings and size",
+    "export": "translate a model for another tool",
+    "relevance": "say where in the whole model each variable matters most",
+    "evaluate": "compare the relevant variables with an expert's labels",
+    "simulate": "run episodes under the optimal policy",
+    "sweep": "solve over a grid of parameters",
+    "train": "start the operator-training assistant",
+}
+
+FAILED, BAD_INPUT, LIMIT_REACHED = 1, 2, 3
+INTERRUPTED, READER_GONE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and give its exit status."""
+    _prepare_streams()
+    try:
+        _run(sys.argv[1:] if argv is None else list(argv))
+        sys.stdout.flush()
+    except SystemExit as stop:  # argparse has printed the help, or what is wrong
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return _fail("symdp: interrupted", INTERRUPTED)
+    except BrokenPipeError:
+        _abandon_stdout()
+        return READER_GONE
+    except LimitError as error:
+        return _fail(f"symdp: {error}", LIMIT_REACHED)
+    except InputError as error:
+        return _fail(str(error) if error.problems[0].where else f"symdp: {error}", BAD_INPUT)
+    except SymdpError as error:
+        return _fail(f"symdp: {error}", BAD_INPUT)
+    except OSError as error:
+        _abandon_stdout()
+        return _fail(f"symdp: {error}", FAILED)
+    return 0
+
+
+def _run(argv: list[str]) -> None:
+    if not argv or argv[0] not in COMMANDS:
+        _overview(argv)
+        return
+    name, *rest = argv
+    command = import_module(f"{__name__}.{name}")
+    parser = argparse.ArgumentParser(prog=f"symdp {name}", description=command.__doc__, allow_abbrev=False)
+    command.configure(parser)
+    args = parser.parse_args(rest)
+    with limits(getattr(args, "timeout", None), getattr(args, "max_memory", None), whole_process=True):
+        command.run(args)
+
+
+def _overview(argv: list[str]) -> None:
+    """Answer a command line that names no command."""
+    listing = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="symdp",
+        usage="symdp COMMAND MODEL [options]",
+        description=f"Solve a factored Markov decision process, and explain the advice.\n\ncommands:\n{listing}",
+        epilog="`symdp COMMAND --help` lists a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    if argv and not argv[0].startswith("-"):
+        hint = did_you_mean(argv[0], COMMANDS) or f"the commands are {', '.join(COMMANDS)}"
+        parser.error(f"{argv[0]!r} is not a command: {hint}")
+    if not parser.parse_args(argv).version:
+        parser.exit(BAD_INPUT, parser.format_help())
+    from symdp import __version__
+
+    print(f"symdp {__version__}")
+
+
+def _prepare_streams() -> None:
+    """Files and pipes get UTF-8, as symdp reads it. A terminal gets escapes for what it cannot show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+
+
+def _abandon_stdout() -> None:
+    """Keep Python from trying again, at exit, to write what stdout has refused."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fail(message: str, status: int) -> int:
+    with suppress(OSError):
+        print(message, file=sys.stderr)
+    return status

@@ -1,0 +1,111 @@
+"""The options that commands share, and the model or solution that they describe."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+import symdp
+from symdp.cli.output import note
+from symdp.cli.progress import progress_bar
+from symdp.errors import InputError
+
+if TYPE_CHECKING:
+    from symdp.model import Model
+    from symdp.solver import Solution
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    """MODEL, the options that change it, and the limits. `model_from` reads them."""
+    parser.add_argument("model", metavar="MODEL", help="a model file, or a solution saved by `solve -o`")
+    group = parser.add_argument_group("the model")
+    group.add_argument("--discount", type=float, metavar="G", help="use this discount")
+    group.add_argument("--horizon", type=int, metavar="H", help="use this number of steps")
+    group.add_argument(
+        "--set", action="append", default=[], metavar="P=X", help="set a parameter, as in p=0.2 or p=1/3"
+    )
+    group.add_argument("--fully-observed", action="store_true", help="read the MDP underneath a POMDP")
+    group = parser.add_argument_group("limits (exit status 3)")
+    group.add_argument("--timeout", type=float, metavar="SECONDS", help="stop after this long")
+    group.add_argument("--max-memory", metavar="SIZE", help="such as 300M (default: half the machine's)")
+
+
+def add_solve_options(parser: ArgumentParser) -> None:
+    """The model's options, and how to solve it. `solution_from` reads them."""
+    add_model_options(parser)
+    group = parser.add_argument_group("solving")
+    group.add_argument("--tolerance", type=float, metavar="T", help="the largest error allowed in a value")
+    group.add_argument("--all-states", action="store_true", help="solve states that init cannot reach too")
+    group.add_argument("--method", choices=["value-iteration", "policy-iteration"], default="value-iteration")
+
+
+def add_state_options(parser: ArgumentParser) -> None:
+    """``--state`` and ``--steps-left``, which the library's queries take as they are."""
+    parser.add_argument("--state", metavar="S", help="name=value,name=value (default: the model's init)")
+    add_steps_option(parser)
+
+
+def add_steps_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--steps-left", type=int, metavar="N", help="with a horizon (default: all of it)")
+
+
+def parameters_from(args: Namespace) -> dict[str, str]:
+    """What ``--set`` gives. It may be repeated, or hold several settings with commas between."""
+    parameters: dict[str, str] = {}
+    for setting in (part for given in args.set for part in given.split(",")):
+        name, _, value = (piece.strip() for piece in setting.partition("="))
+        if not (name and value):
+            raise InputError(f"--set takes name=value, as in p=0.2 (with a decimal point), not {setting!r}")
+        if parameters.setdefault(name, value) != value:
+            raise InputError(f"--set gives {name} two values, {parameters[name]} and {value}")
+    return parameters
+
+
+def model_from(args: Namespace) -> Model:
+    """The model that the arguments describe."""
+    return open_input(args)[0]
+
+
+def solution_from(args: Namespace) -> Solution:
+    """The solution that the arguments describe: a saved one, or the model's, solved now."""
+    model, saved = open_input(args)
+    return solve_unless_saved(args, model, saved)
+
+
+def open_input(args: Namespace) -> tuple[Model, Solution | None]:
+    """The model, and the solution if MODEL is a saved one.
+
+    Calling this and then `solve_unless_saved` lets a command refuse a bad state before a long solve.
+    """
+    from symdp.files import is_solution_file
+
+    parameters = parameters_from(args)
+    if not is_solution_file(args.model):
+        model = symdp.load(
+            args.model,
+            parameters=parameters or None,
+            fully_observed=args.fully_observed,
+            discount=args.discount,
+            horizon=args.horizon,
+        )
+        return model, None
+    saved = symdp.load_solution(args.model)
+    model = saved.model.with_parameters(parameters) if parameters else saved.model
+    if args.discount not in (None, model.discount) or args.horizon not in (None, model.horizon):
+        model = model.with_settings(discount=args.discount, horizon=args.horizon)
+    return model, saved
+
+
+def solve_unless_saved(args: Namespace, model: Model, saved: Solution | None) -> Solution:
+    """The saved solution if it is what the options ask for, or else a new one."""
+    tolerance, all_states = args.tolerance, args.all_states
+    if saved is not None:
+        same_scope = saved.all_states or not all_states
+        if model is saved.model and same_scope and tolerance in (None, saved.tolerance):
+            return saved
+        note(f"solving again, because the options differ from those that {args.model} was solved with")
+        all_states = all_states or saved.all_states
+    with progress_bar() as progress:
+        return symdp.solve(
+            model, tolerance=tolerance, all_states=all_states, method=args.method, progress=progress
+        )

@@ -1,0 +1,32 @@
+"""Where a command's results and remarks go."""
+
+import sys
+from argparse import Namespace
+
+from symdp.files import check_writable, write_atomically
+
+
+def note(message: str) -> None:
+    """A remark that is no part of the result."""
+    print(f"symdp: {message}", file=sys.stderr)
+
+
+def to_json(data: object) -> str:
+    import json
+
+    return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
+
+
+def check_output(args: Namespace, path: str | None, *other_inputs: str | None) -> None:
+    """Refuse, before any long work, a path that cannot be written or that is MODEL or another input."""
+    if path is not None:
+        check_writable(path, inputs=[given for given in (args.model, *other_inputs) if given])
+
+
+def emit(text: str, path: str | None = None) -> None:
+    """Send a result to stdout, or to a file that `check_output` has passed."""
+    text = text if text.endswith("\n") else f"{text}\n"
+    if path is None:
+        sys.stdout.write(text)
+    else:
+        write_atomically(path, text)
