@@ -76,7 +76,7 @@ def _overview(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="symdp",
         usage="symdp COMMAND MODEL [options]",
-        description=f"Solve a factored Markov decision process, and explain the advice.\n\ncommands:\n{listing}",
+        description=f"Solve a factored MDP, and explain the advice.\n\ncommands:\n{listing}",
         epilog="`symdp COMMAND --help` lists a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
