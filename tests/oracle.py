@@ -35,7 +35,7 @@ def random_model(seed, *, variables=None, actions=None, horizon="any", init="any
     """A valid model, the same for the same arguments. What is not given follows from the seed.
 
     `horizon` is a number or None; `init` is "single", "spread" or None; each of FEATURES is true or false.
-    Variables are x0, x1... with values v0, v1...; actions are a0, a1...; the conditions are goal and critical.
+    Variables are x0, x1... with values v0, v1...; actions are a0, a1...; conditions are goal and critical.
     """
     assert set(features) <= set(FEATURES), features
     rng = random.Random(seed)
@@ -263,7 +263,7 @@ class Flat:
         return np.where(self.allowed, self.gains + self.model.discount * (self.P @ values).T, -np.inf)
 
     def reachable(self, start=None):
-        """Which states can be reached from `start`: a mask or state numbers, by default init or everywhere."""
+        """Which states can be reached from `start`: a mask or state numbers, by default init, or all."""
         seen = np.zeros(self.count, bool)
         seen[start if start is not None else slice(None) if self.init is None else self.init > 0] = True
         step = ((self.P > 0) & self.allowed.T[:, :, None]).any(0)
@@ -274,8 +274,8 @@ class Flat:
     def evaluate(self, policy=None, reward=None, *, final=None, until=None, discount=None, steps=None):
         """The value of a policy: an action per state, or a function from steps left to that; by default a*.
 
-        `reward` is a number, [states] or [states, actions], by default R - C with V_0 as `final`. Where `until`
-        holds the process stops, worth `final`. `steps` defaults to the horizon.
+        `reward` is a number, [states] or [states, actions], by default R - C with V_0 as `final`. Where
+        `until` holds the process stops, worth `final`. `steps` defaults to the horizon.
         """
         if final is None:
             final = self.final if reward is None else 0.0

@@ -1,0 +1,153 @@
+"""One step of a model from given states: samples, gains and exact probabilities.
+
+A row holds a value index per variable, and actions are indices. Same-step arcs are honoured throughout.
+Preconditions are not looked at: the caller chooses among allowed actions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from symdp.diagrams import Diagram
+    from symdp.model.compiled import CompiledModel
+
+Rows = NDArray[np.int64]
+Numbers = NDArray[np.float64]
+Row = Sequence[int] | NDArray[np.integer]
+
+
+def sample(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike, rng: np.random.Generator) -> Rows:
+    """A next state for each row, under its own action or under one action for all."""
+    now = np.asarray(rows, np.int64)
+    n = now.shape[1]
+    # One draw per variable whatever the action, so that a seed gives the same luck under any policy.
+    luck = rng.random(now.shape)
+    following = now.copy()
+    for action, chosen in _by_action(actions, len(now)):
+        both, draws = np.tile(now[chosen], 2), luck[chosen]
+        for i in compiled.sequence(action):
+            _draw(compiled.table(action, i), both, n + i, draws[:, i])
+        following[chosen] = both[:, n:]
+    return following
+
+
+def sample_initial(compiled: CompiledModel, count: int, rng: np.random.Generator) -> Rows:
+    """States drawn from `init`, or uniformly if the model has none."""
+    model = compiled.model
+    n = len(model.variables)
+    if compiled.init is None:
+        return rng.integers([len(v.values) for v in model.variables] or 1, size=(count, n), dtype=np.int64)
+    if model.initial_state is not None:
+        return np.tile(np.array(model.initial_state, np.int64), (count, 1))
+    marginals = [compiled.init]
+    for i in reversed(compiled.order[1:]):
+        marginals.append(marginals[-1].sum_out(i))
+    rows = np.zeros((count, n), np.int64)
+    for i, marginal in zip(compiled.order, reversed(marginals)):
+        _draw(marginal, rows, i, rng.random(count))
+    return rows
+
+
+def gains(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike) -> Numbers:
+    """R - C for each row. A term that tests next values counts with its expectation."""
+    now = np.asarray(rows, np.int64)
+    total = np.zeros(len(now))
+    for action, chosen in _by_action(actions, len(now)):
+        states = now[chosen]
+        total[chosen] = sum(term.evaluate(states) for term in compiled.gain_terms(action))
+    return total
+
+
+def next_marginals(compiled: CompiledModel, row: Row, action: int) -> list[Numbers]:
+    """The distribution of each variable after the action."""
+    step = _Step(compiled, row, action)
+    return [step.marginal(i) for i in range(len(row))]
+
+
+def chance_next(compiled: CompiledModel, row: Row, action: int, condition: Diagram) -> float:
+    """The probability that a 0/1 diagram over the variables holds after the action."""
+    return _Step(compiled, row, action).expect(condition)
+
+
+def likeliest(compiled: CompiledModel, row: Row, action: int) -> tuple[tuple[int, ...], float]:
+    """The most likely next state, and its probability. Among equals, values declared first win."""
+    step, n = _Step(compiled, row, action), len(row)
+    best_rest = one = compiled.store.constant(1.0)
+    scores = {}
+    for i, table in reversed(step.tables.items()):
+        scores[i] = table * best_rest
+        best_rest = scores[i].max_out(n + i)
+        if best_rest.is_constant:  # it sways no choice, and a long product would underflow
+            best_rest = one
+    both, probability = [int(value) for value in row] * 2, 1.0
+    for i, table in step.tables.items():
+        options = _at_each_value(scores[i], np.array([both]), n + i)[0]
+        both[n + i] = int(np.argmax(options >= options.max() * (1 - 1e-12)))
+        probability *= table.at(both)
+    return tuple(both[n:]), probability
+
+
+class _Step:
+    """An action taken in a known state. Its tables then test only next values, parents first."""
+
+    def __init__(self, compiled: CompiledModel, row: Row, action: int) -> None:
+        self.store, self.n = compiled.store, len(row)
+        changing = compiled.sequence(action)
+        self.kept = {i: int(value) for i, value in enumerate(row)}
+        known = dict(self.kept)
+        for i in changing:
+            del self.kept[i]
+        known |= {self.n + i: value for i, value in self.kept.items()}
+        self.tables = {i: _given(compiled.table(action, i), known) for i in changing}
+
+    def expect(self, function: Diagram) -> float:
+        """The expected value of a function of the variables in the next state."""
+        function = _given(function, self.kept)
+        for i, table in reversed(self.tables.items()):
+            # The function calls the variable i, and the tables that were mixed into it call it n + i.
+            if function.support.isdisjoint((i, self.n + i)):
+                continue
+            mixed = self.store.constant(0.0)
+            for value in range(self.store.sizes[i]):
+                chosen = {i: value, self.n + i: value}
+                mixed += _given(table, chosen) * _given(function, chosen)
+            function = mixed
+        return function.value
+
+    def marginal(self, i: int) -> Numbers:
+        values = range(self.store.sizes[i])
+        if i in self.kept:
+            return np.array([float(value == self.kept[i]) for value in values])
+        chances = (self.tables[i].cofactor({self.n + i: value}) for value in values)
+        return np.array([chance.value if chance.is_constant else self.expect(chance) for chance in chances])
+
+
+def _given(diagram: Diagram, known: dict[int, int]) -> Diagram:
+    return diagram.cofactor({variable: known[variable] for variable in diagram.support if variable in known})
+
+
+def _by_action(actions: ArrayLike, count: int) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each action that occurs, and the positions at which it does."""
+    taken = np.broadcast_to(actions, count)
+    for action in sorted(set(taken.tolist())):
+        yield action, np.flatnonzero(taken == action)
+
+
+def _at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:
+    """The diagram at [row, value of the variable]. The variable's column is overwritten."""
+    found = np.empty((diagram.store.sizes[variable], len(rows)))
+    for value, column in enumerate(found):
+        rows[:, variable] = value
+        column[:] = diagram.evaluate(rows)
+    return found.T
+
+
+def _draw(weights: Diagram, rows: Rows, variable: int, luck: Numbers) -> None:
+    """Fill in a column, each value in proportion to its weight. A value of weight 0 is never drawn."""
+    bounds = _at_each_value(weights, rows, variable).cumsum(axis=1)
+    rows[:, variable] = (bounds[:, :-1] / bounds[:, -1:] <= luck[:, None]).sum(axis=1)
