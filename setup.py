@@ -1,48 +1,54 @@
-"""Compiles the hot modules: those whose first line is a ``# cython:`` directive."""
+"""Compiles the hot modules: files named ``_*.py`` whose first line is a ``# cython:`` directive.
+
+``SYMDP_BOUNDS_CHECKS=1`` compiles them with every index checked. ``SYMDP_REQUIRE_KERNEL=1`` makes a failure
+to compile an error; without it, the same modules are installed to run as Python.
+"""
 
 import os
-import zlib
+import runpy
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-HOT = [path for path in sorted(Path("symdp").rglob("*.py")) if path.read_bytes().startswith(b"# cython:")]
+KERNEL = runpy.run_path("symdp/_kernel.py")
+SOURCES = {".".join(path.with_suffix("").parts): path for path in KERNEL["hot_sources"]()}
 CHECKED = os.environ.get("SYMDP_BOUNDS_CHECKS") == "1"
+OPTIONAL = os.environ.get("SYMDP_REQUIRE_KERNEL") != "1"
+DIRECTIVES = {"boundscheck": CHECKED, "initializedcheck": CHECKED, "wraparound": False, "cdivision": True}
 # Floats are read through integer views, and fused multiply-adds would make results differ by machine.
 GCC_FLAGS = ["-O3", "-g0", "-fno-strict-aliasing", "-ffp-contract=off"]
 
 
 class BuildKernel(build_ext):
-    """Leaves each binary beside a checksum of its source, so that a stale one is never run."""
+    """Leaves each binary beside a checksum of its source, so that a stale one is never run.
+
+    Nothing of an earlier build is reused, since timestamps could pass an old binary off as new.
+    """
+
+    def run(self):
+        self.parallel = os.cpu_count()
+        checksums = {name: KERNEL["checksum"](path) for name, path in SOURCES.items()}
+        for ext in self.extensions:
+            self.built(ext).unlink(missing_ok=True)
+            (translated,) = cythonize([ext], build_dir=self.build_temp, force=True, compiler_directives=DIRECTIVES)
+            ext.sources = translated.sources
+        super().run()
+        for ext in self.extensions:
+            if self.built(ext).exists():
+                Path(f"{self.get_ext_fullpath(ext.name)}.crc").write_text(checksums[ext.name])
 
     def build_extension(self, ext):
         if self.compiler.compiler_type != "msvc":
             ext.extra_compile_args = GCC_FLAGS
         super().build_extension(ext)
 
-    def run(self):
-        self.parallel = os.cpu_count()
-        super().run()
-        for ext in self.extensions:
-            binary = Path(self.get_ext_fullpath(ext.name))
-            if Path(self.build_lib, self.get_ext_filename(ext.name)).exists():
-                source = Path(*ext.name.split(".")).with_suffix(".py")
-                Path(f"{binary}.crc").write_text(str(zlib.crc32(source.read_bytes())))
+    def built(self, ext):
+        return Path(self.build_lib, self.get_ext_filename(ext.name))
 
 
-extensions = cythonize(
-    [Extension(".".join(path.with_suffix("").parts), [path.as_posix()]) for path in HOT],
-    build_dir="build/checked" if CHECKED else "build/fast",
-    compiler_directives={
-        "boundscheck": CHECKED,
-        "initializedcheck": CHECKED,
-        "wraparound": False,
-        "cdivision": True,
-    },
+setup(
+    ext_modules=[Extension(name, [path.as_posix()], optional=OPTIONAL) for name, path in SOURCES.items()],
+    cmdclass={"build_ext": BuildKernel},
 )
-for extension in extensions:
-    extension.optional = True  # without a compiler, the same modules run as Python
-
-setup(ext_modules=extensions, cmdclass={"build_ext": BuildKernel})

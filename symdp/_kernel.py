@@ -2,6 +2,8 @@
 
 A binary runs only if it was built from the source that lies beside it. Otherwise the source runs, and
 stderr says so. ``SYMDP_UNCOMPILED=1`` asks for the source: it checks every index, and suits a debugger.
+
+This file imports nothing from symdp, because the build and ``run.py`` use it before anything is installed.
 """
 
 import os
@@ -12,7 +14,42 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from importlib.util import spec_from_file_location
 from pathlib import Path
 
+_PACKAGE = Path(__file__).parent
 _FRAMES = 50_000  # the kernel recurses a few times per variable, which is free of the C stack in Python
+
+
+def is_hot(source: Path) -> bool:
+    return source.name.startswith("_") and source.is_file() and source.read_bytes().startswith(b"# cython:")
+
+
+def hot_sources() -> list[Path]:
+    return list(filter(is_hot, sorted(_PACKAGE.rglob("_*.py"))))
+
+
+def checksum(source: Path) -> str:
+    """What the build writes beside a binary, in a file of the binary's name and ``.crc``."""
+    return str(zlib.crc32(source.read_bytes()))
+
+
+def fault(source: Path) -> str | None:
+    """Why the hot module's binary cannot be used, if it cannot."""
+    binary = source.with_name(source.stem + EXTENSION_SUFFIXES[0])
+    record = Path(f"{binary}.crc")
+    if not (binary.exists() and record.exists()):
+        return f"{source.name} has not been compiled"
+    if record.read_text() != checksum(source):
+        return f"{source.name} has changed since it was compiled"
+    return None
+
+
+def faults() -> list[str]:
+    return list(filter(None, map(fault, hot_sources())))
+
+
+def _remedy() -> str:
+    if (_PACKAGE.parent / "run.py").exists():
+        return f"With a C compiler installed, run `pip install -e .` in {_PACKAGE.parent}, or use run.py there"
+    return "Install a C compiler, then install symdp again with pip's --force-reinstall --no-cache-dir"
 
 
 class KernelFinder:
@@ -21,20 +58,15 @@ class KernelFinder:
     warned = False
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        package, _, module = name.rpartition(".")
-        if not (path and package.startswith("symdp.") and module.startswith("_")):
+        if not (path and name.startswith("symdp.")):
             return None
-        source = Path(path[0], f"{module}.py")
-        text = source.read_bytes() if source.exists() else b""
-        if not text.startswith(b"# cython:"):
+        source = Path(path[0], f"{name.rpartition('.')[2]}.py")
+        if not is_hot(source):
             return None
-        checksum = source.with_name(f"{module}{EXTENSION_SUFFIXES[0]}.crc")
         if os.environ.get("SYMDP_UNCOMPILED") == "1":
             reason = "SYMDP_UNCOMPILED is set"
-        elif not (checksum.exists() and checksum.with_suffix("").exists()):
-            reason = "it has not been built. Install a C compiler and run `pip install -e .` in the checkout"
-        elif checksum.read_text() != str(zlib.crc32(text)):
-            reason = f"{source.name} has changed since it was built. Run `pip install -e .` in the checkout"
+        elif found := fault(source):
+            reason = f"{found}. {_remedy()}"
         else:
             return None
         if not self.warned:
@@ -44,4 +76,5 @@ class KernelFinder:
         return spec_from_file_location(name, source)
 
 
-sys.meta_path.insert(0, KernelFinder())
+if __name__ == "symdp._kernel":
+    sys.meta_path.insert(0, KernelFinder())
