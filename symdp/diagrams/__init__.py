@@ -1,0 +1,18 @@
+"""Multi-valued algebraic decision diagrams. Nothing here knows of MDPs."""
+
+from symdp.diagrams.diagram import Diagram
+from symdp.diagrams.flat import Flags, Flat, Floats, Integers, checked_rows
+from symdp.diagrams.store import Draws, Store, from_arrays, to_arrays
+
+__all__ = [
+    "Diagram",
+    "Draws",
+    "Flags",
+    "Flat",
+    "Floats",
+    "Integers",
+    "Store",
+    "checked_rows",
+    "from_arrays",
+    "to_arrays",
+]

@@ -1,0 +1,547 @@
+# cython: language_level=3
+"""The node store, and the operations that make nodes.
+
+A node is an even offset into one array of 32-bit cells: its level, a scratch mark, and then a child for
+each value or, in a leaf, the bits of a double. Nodes are unique and reduced, so equal functions are equal
+numbers, and children always lie before their parents. Recursion is never deeper than three times the
+number of levels.
+"""
+
+import cython
+import numpy as np
+
+from symdp.errors import LimitError
+from symdp.limits import OverBudget, checkpoint
+
+# `combine` takes a diagram of odds or one of these operators. The first five commute.
+OPERATORS = {"add": -1, "mul": -2, "max": -3, "min": -4, "eq": -5, "sub": -6, "div": -7, "le": -8, "odds": -9}
+ADD = cython.declare(cython.int, -1)
+MUL = cython.declare(cython.int, -2)
+MAX = cython.declare(cython.int, -3)
+MIN = cython.declare(cython.int, -4)
+EQ = cython.declare(cython.int, -5)
+SUB = cython.declare(cython.int, -6)
+DIV = cython.declare(cython.int, -7)
+LE = cython.declare(cython.int, -8)
+RESTRICT = cython.declare(cython.int, -10)
+SINK = cython.declare(cython.int, -11)
+
+ZERO = cython.declare(cython.int, 2)  # node 0 means "none"
+ONE = cython.declare(cython.int, 6)
+INFINITY = cython.declare(cython.double, float("inf"))
+NAN = cython.declare(cython.double, float("nan"))
+MASK = cython.declare(cython.ulonglong, 0xFFFFFFFFFFFFFFFF)
+GOLDEN = cython.declare(cython.ulonglong, 0x9E3779B97F4A7C15)
+MOST_CELLS = 2**31 - 2**16
+
+
+def zeros(size: int, dtype: type) -> memoryview:
+    checkpoint(size * np.dtype(dtype).itemsize)
+    return np.zeros(size, dtype).data
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def stir(key: cython.ulonglong, word: cython.int) -> cython.ulonglong:
+    return (((key ^ (key >> 32)) + cython.cast(cython.uint, word)) * GOLDEN) & MASK
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def calculate(operator: cython.int, x: cython.double, y: cython.double) -> cython.double:
+    if operator == ADD:
+        return x + y
+    if operator == MUL:
+        return x * y
+    if operator == EQ:
+        return 1.0 if x == y else 0.0
+    if operator == SUB:
+        return x - y
+    if operator == DIV:
+        return x / y if y != 0 else x * INFINITY
+    if operator == LE:
+        return 1.0 if x <= y else 0.0
+    # Odds of x to y hold the smaller share, negated if it is y's, since 1 - p would ruin a tiny one.
+    if y == 0:
+        return 1.0
+    return x / (x + y) if x <= y else -y / (x + y)
+
+
+@cython.final
+@cython.cclass
+class Forest:
+    """Nodes over levels of the given arities. Not safe for threads: `Store` holds the lock."""
+
+    cells: cython.int[::1]
+    reals: cython.double[::1]  # the same memory as the cells
+    arity: cython.int[::1]
+    unique: cython.ulonglong[::1]  # open addressing: the hash's upper half, then the node
+    cache: cython.int[::1]  # lossy: three operands and their result
+    stack: cython.int[::1]  # children of the nodes under construction
+    listed: cython.int[::1]
+    memo: cython.int[::1]
+    bottom: cython.int
+    height: cython.int
+    length: cython.int
+    room: cython.int
+    unique_mask: cython.longlong
+    cache_mask: cython.longlong
+    used = cython.declare(cython.int, visibility="readonly")
+    nodes = cython.declare(cython.int, visibility="readonly")
+    work = cython.declare(cython.longlong, visibility="readonly")
+    work_limit = cython.declare(cython.longlong, visibility="public")
+
+    def __init__(self, arities: list[int]) -> None:
+        widest = max(max(arities, default=2), 2)
+        self.arity = np.array([*arities, 2], np.int32).data
+        self.bottom = len(arities)
+        self.stack = np.zeros(4 * widest * (len(arities) + 2), np.int32).data
+        self.listed = zeros(256, np.int32)
+        self.used, self.nodes, self.height, self.length = 2, 0, 0, 0
+        self.work, self.work_limit = 0, 2**62
+        self.cells = zeros(2, np.int32)
+        self.grow_cells()
+        self.make_tables(1024)
+        self.leaf(0.0)
+        self.leaf(1.0)
+
+    # The store
+
+    @cython.cfunc
+    def grow_cells(self) -> cython.int:
+        spare = 2 * max(self.arity) + 4  # a candidate node is written before it is looked up
+        size = min(2 * self.used + 8192 + spare, MOST_CELLS)
+        if size - spare <= self.used:
+            raise LimitError("the diagrams outgrew the 8 GB that one store can address")
+        cells = np.asarray(zeros(size, np.int32))
+        cells[: self.used] = np.asarray(self.cells)[: self.used]
+        self.cells, self.reals, self.room = cells.data, cells.view(np.float64).data, size - spare
+        return 0
+
+    @cython.cfunc
+    def make_tables(self, size: cython.longlong) -> cython.int:
+        unique, cache = zeros(size, np.uint64), zeros(size, np.int32)
+        self.unique, self.unique_mask = unique, size - 1
+        self.cache, self.cache_mask = cache, size - 4
+        return 0
+
+    @cython.cfunc
+    def grow_tables(self) -> cython.int:
+        old: cython.ulonglong[::1] = self.unique
+        i: cython.Py_ssize_t
+        self.make_tables(2 * len(old))
+        for i in range(len(old)):
+            if old[i]:
+                slot: cython.longlong = (old[i] >> 32) & self.unique_mask
+                while self.unique[slot]:
+                    slot = (slot + 1) & self.unique_mask
+                self.unique[slot] = old[i]
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def intern(self, level: cython.int) -> cython.int:
+        """The one constructor: the node whose contents have been written just past the used cells."""
+        new: cython.int = self.used
+        end: cython.int = 2 + self.arity[level]
+        key: cython.ulonglong = level
+        i: cython.int
+        for i in range(2, end):
+            key = stir(key, self.cells[new + i])
+        key >>= 32
+        slot: cython.longlong = key & self.unique_mask
+        while self.unique[slot]:
+            if self.unique[slot] >> 32 == key:
+                node: cython.int = self.unique[slot] & 0x7FFFFFFF
+                if self.cells[node] == level:
+                    i = 2
+                    while i < end and self.cells[node + i] == self.cells[new + i]:
+                        i += 1
+                    if i == end:
+                        return node
+            slot = (slot + 1) & self.unique_mask
+        if new >= self.room:  # grow before committing, so that a refusal leaves the store sound
+            self.used += end
+            try:
+                self.grow_cells()
+            finally:
+                self.used = new
+        if self.nodes > self.unique_mask >> 1:
+            self.grow_tables()
+            return self.intern(level)
+        self.cells[new] = level
+        self.unique[slot] = (key << 32) | cython.cast(cython.uint, new)
+        self.used += (end + 1) & ~1
+        self.nodes += 1
+        return new
+
+    @cython.ccall
+    @cython.exceptval(-1, check=False)
+    def leaf(self, value: cython.double) -> cython.int:
+        self.reals[(self.used >> 1) + 1] = value + 0.0 if value == value else NAN  # one zero, one NaN
+        return self.intern(self.bottom)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=False)
+    def pop_node(self, level: cython.int, base: cython.int) -> cython.int:
+        """Reduce the children that lie on the stack from `base`."""
+        i: cython.int
+        different: cython.int = 0
+        self.height = base
+        for i in range(self.arity[level]):
+            self.cells[self.used + 2 + i] = self.stack[base + i]
+            different |= self.stack[base + i] ^ self.stack[base]
+        return self.intern(level) if different else self.stack[base]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def reserve(self, level: cython.int) -> cython.int:
+        self.height += self.arity[level]
+        return self.height - self.arity[level]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def child(self, node: cython.int, level: cython.int, value: cython.int) -> cython.int:
+        return self.cells[node + 2 + value] if self.cells[node] == level else node
+
+    # The cache
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=False)
+    def recall(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
+        slot: cython.longlong = (stir(stir(stir(0, t), a), b) >> 30) & self.cache_mask
+        if self.cache[slot] == t and self.cache[slot + 1] == a and self.cache[slot + 2] == b:
+            return self.cache[slot + 3]
+        self.work += 1
+        if self.work & 0xFFF == 0:
+            self.pause()
+        return 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def remember(self, t: cython.int, a: cython.int, b: cython.int, result: cython.int) -> cython.int:
+        slot: cython.longlong = (stir(stir(stir(0, t), a), b) >> 30) & self.cache_mask
+        self.cache[slot], self.cache[slot + 1], self.cache[slot + 2], self.cache[slot + 3] = t, a, b, result
+        return result
+
+    @cython.cfunc
+    def pause(self) -> cython.int:
+        checkpoint()
+        if self.work > self.work_limit:
+            raise OverBudget
+        return 0
+
+    # The operations
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=False)
+    def terminal(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
+        """The result of `combine` where it needs no recursion, else 0."""
+        if t > 0:
+            if a == b or t == ONE:
+                return a
+            if t == ZERO:
+                return b
+        elif t in (MAX, MIN):
+            if a == b:
+                return a
+        elif t == MUL:
+            if a == ZERO or b == ONE:
+                return a
+            if b == ZERO or a == ONE:
+                return b
+        elif t == ADD and a == ZERO:
+            return b
+        elif t in (ADD, SUB) and b == ZERO:
+            return a
+        if self.cells[a] < self.bottom or self.cells[b] < self.bottom:
+            return 0
+        x: cython.double = self.reals[(a >> 1) + 1]
+        y: cython.double = self.reals[(b >> 1) + 1]
+        if t in (MAX, MIN):
+            return a if (x > y) == (t == MAX) else b
+        if t < 0:
+            return self.leaf(calculate(t, x, y))
+        if self.cells[t] < self.bottom:
+            return 0
+        p: cython.double = self.reals[(t >> 1) + 1]
+        return self.leaf(p * x + (1 - p) * y if p > 0 else (1 + p) * x - p * y)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=False)
+    def combine(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
+        """Apply the operator t to a and b or, if t is a diagram of odds, mix them. Odds 1 and 0 select."""
+        result: cython.int = self.terminal(t, a, b)
+        if result:
+            return result
+        return self.expand(t, b, a) if EQ <= t < 0 and b < a else self.expand(t, a, b)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def expand(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
+        result: cython.int = self.recall(t, a, b)
+        if result:
+            return result
+        level: cython.int = min(self.cells[a], self.cells[b], self.cells[t] if t > 0 else self.bottom)
+        base: cython.int = self.reserve(level)
+        v: cython.int
+        like_a: cython.bint = self.cells[a] == level
+        like_b: cython.bint = self.cells[b] == level
+        for v in range(self.arity[level]):
+            av: cython.int = self.child(a, level, v)
+            bv: cython.int = self.child(b, level, v)
+            result = self.combine(self.child(t, level, v) if t > 0 else t, av, bv)
+            self.stack[base + v] = result
+            like_a &= result == av
+            like_b &= result == bv
+        self.height = base
+        return self.remember(t, a, b, a if like_a else b if like_b else self.pop_node(level, base))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def pop_branch(self, level: cython.int, base: cython.int) -> cython.int:
+        """Like `pop_node`, for children that may test this level or higher ones."""
+        top: cython.int = self.bottom
+        i: cython.int
+        v: cython.int
+        for i in range(self.arity[level]):
+            self.stack[base + i] = self.child(self.stack[base + i], level, i)
+            top = min(top, self.cells[self.stack[base + i]])
+        raw: cython.int = self.pop_node(level, base)
+        if top > level or raw == self.stack[base]:
+            return raw
+        # The node is out of order, and serves only to hold its children and to key the cache.
+        result: cython.int = self.recall(SINK, raw, 0)
+        if result:
+            return result
+        self.reserve(top)
+        for v in range(self.arity[top]):
+            inner: cython.int = self.reserve(level)
+            for i in range(self.arity[level]):
+                self.stack[inner + i] = self.child(self.cells[raw + 2 + i], top, v)
+            result = self.pop_branch(level, inner)
+            self.stack[base + v] = result
+        return self.remember(SINK, raw, 0, self.pop_node(top, base))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def simplify(self, node: cython.int, care: cython.int) -> cython.int:
+        """Coudert and Madre's restrict: a branch that nobody cares for copies a sibling."""
+        if care <= ONE or self.cells[node] == self.bottom:
+            return node
+        result: cython.int = self.recall(RESTRICT, node, care)
+        if result:
+            return result
+        level: cython.int = self.cells[node]
+        v: cython.int
+        if self.cells[care] < level:
+            wider: cython.int = ZERO
+            for v in range(self.arity[self.cells[care]]):
+                below: cython.int = self.cells[care + 2 + v]
+                if below != ZERO:
+                    wider = below if wider == ZERO else self.combine(MAX, wider, below)
+            return self.remember(RESTRICT, node, care, self.simplify(node, wider))
+        base: cython.int = self.reserve(level)
+        for v in range(self.arity[level]):
+            self.stack[base + v] = 0
+            if self.child(care, level, v) != ZERO:
+                result = self.simplify(self.cells[node + 2 + v], self.child(care, level, v))
+                self.stack[base + v] = result
+        for v in range(self.arity[level]):
+            if not self.stack[base + v]:
+                self.stack[base + v] = result
+        return self.remember(RESTRICT, node, care, self.pop_node(level, base))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def average(self, node: cython.int, plan: cython.int[::1], at: cython.int) -> cython.int:
+        """See `expect`. The plan for this node's level lies at `at + 2 * level`."""
+        level: cython.int = self.cells[node]
+        owner: cython.longlong = plan[at + 2 * level]
+        if owner < 0:
+            return node
+        slot: cython.longlong = owner * self.length + self.cells[node + 1]
+        if self.memo[slot]:
+            return self.memo[slot]
+        odds: cython.int = plan[at + 2 * level + 1]
+        result: cython.int
+        v: cython.int = 0
+        if odds < 0:
+            base: cython.int = self.reserve(level)
+            for v in range(self.arity[level]):
+                result = self.average(self.cells[node + 2 + v], plan, at)
+                self.stack[base + v] = result
+            result = self.pop_branch(level, base)
+        else:
+            while plan[odds + v] != ONE:  # the values after a certain one are never visited
+                v += 1
+            result = self.average(self.cells[node + 2 + v], plan, at)
+            while v:
+                v -= 1
+                if plan[odds + v] != ZERO:
+                    mixed: cython.int = self.average(self.cells[node + 2 + v], plan, at)
+                    result = self.combine(plan[odds + v], mixed, result)
+        self.memo[slot] = result
+        self.work += 1
+        return result
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def enlist(self, node: cython.int, floor: cython.int) -> cython.int:
+        """List a node after all that lies under it, down to the floor, and mark each with its place."""
+        v: cython.int = self.cells[node + 1]
+        if 0 <= v < self.length and self.listed[v] == node:
+            return 0
+        if self.cells[node] < floor:
+            for v in range(self.arity[self.cells[node]]):
+                self.enlist(self.cells[node + 2 + v], floor)
+        if self.length == len(self.listed):
+            self.listed = np.concatenate([self.listed, zeros(self.length, np.int32)]).data
+        self.listed[self.length] = node
+        self.cells[node + 1] = self.length
+        self.length += 1
+        return 0
+
+    # What Python calls. An interrupted call may have left children on the stack.
+
+    def apply(self, t: cython.int, a: cython.int, b: cython.int) -> int:
+        self.height = 0
+        return self.combine(t, a, b)
+
+    def restrict(self, node: cython.int, care: cython.int) -> int:
+        self.height = 0
+        return self.simplify(node, care)
+
+    def branch(self, level: cython.int, children: list[int]) -> int:
+        i: cython.int
+        for i in range(self.arity[level]):
+            self.stack[i] = children[i]
+        return self.pop_branch(level, 0)
+
+    def expect(self, node: cython.int, plan: cython.int[::1], count: cython.int) -> list[int]:
+        """A node's mean under each of `count` ways to draw the variables, in one memoised pass each.
+
+        For each way and level the plan has two numbers: the first way that agrees with it from there down
+        (or -1 if it keeps all those variables), and where the plan lists that level's odds (or -1).
+        """
+        self.height, self.length = 0, 0
+        self.enlist(node, self.bottom)
+        self.memo = zeros(cython.cast(cython.longlong, count) * self.length, np.int32)
+        results = [self.average(node, plan, 2 * (self.bottom + 1) * way) for way in range(count)]
+        self.memo = None
+        return results
+
+    def root(self, node: cython.int) -> tuple[int, list[int]]:
+        """A node's level and children."""
+        level: cython.int = self.cells[node]
+        return level, [self.cells[node + 2 + v] for v in range(self.arity[level] * (level < self.bottom))]
+
+    def value(self, node: cython.int) -> float | None:
+        return self.reals[(node >> 1) + 1] if self.cells[node] == self.bottom else None
+
+    def leaves(self, values: cython.const[cython.double][::1]) -> np.ndarray:
+        nodes: cython.int[::1] = zeros(len(values), np.int32)
+        i: cython.Py_ssize_t
+        for i in range(len(values)):
+            nodes[i] = self.leaf(values[i])
+        return np.asarray(nodes)
+
+    def values(self, leaves: np.ndarray) -> np.ndarray:
+        return np.asarray(self.reals)[(leaves >> 1) + 1]
+
+    def flatten(self, roots: list[int], names: cython.int[::1], floor: cython.int) -> tuple:
+        """The code (see `Flat`), the roots, and as its leaves the nodes at or under the floor."""
+        i: cython.int
+        v: cython.int
+        root: cython.int
+        size: cython.longlong = 0
+        count: cython.int = 0
+        self.length = 0
+        for root in roots:
+            self.enlist(root, floor)
+        for i in range(self.length):
+            if self.cells[self.listed[i]] < floor:
+                size += 1 + self.arity[self.cells[self.listed[i]]]
+            else:
+                count += 1
+        code: cython.int[::1] = zeros(size, np.int32)
+        leaves: cython.int[::1] = zeros(count, np.int32)
+        size, count = 0, 0
+        for i in range(self.length):
+            node: cython.int = self.listed[i]
+            if self.cells[node] < floor:
+                code[size] = names[self.cells[node]]
+                for v in range(self.arity[self.cells[node]]):
+                    code[size + 1 + v] = self.cells[self.cells[node + 2 + v] + 1]
+                self.cells[node + 1] = size
+                size += 1 + self.arity[self.cells[node]]
+            else:
+                leaves[count] = node
+                self.cells[node + 1] = ~count
+                count += 1
+        return np.asarray(code), [self.cells[root + 1] for root in roots], np.asarray(leaves)
+
+    def unflatten(
+        self,
+        code: cython.const[cython.int][::1],
+        roots: list[int],
+        leaves: cython.int[::1],
+        levels: cython.int[::1],
+    ) -> list[int]:
+        """The inverse of `flatten`, whatever order the code tests its variables in."""
+        made: cython.int[::1] = zeros(len(code), np.int32)
+        at: cython.Py_ssize_t = 0
+        v: cython.int
+        root: cython.int
+        while at < len(code):
+            level: cython.int = levels[code[at]]
+            for v in range(self.arity[level]):
+                edge: cython.int = code[at + 1 + v]
+                self.stack[v] = made[edge] if edge >= 0 else leaves[~edge]
+            made[at] = self.pop_branch(level, 0)
+            at += 1 + self.arity[level]
+            if at & 0xFFFF == 0:
+                checkpoint()
+        return [made[root] if root >= 0 else leaves[~root] for root in roots]
+
+    def collect(self, alive: list, handles: dict) -> None:
+        """Drop all that the diagrams do not reach, then renumber them and their handles.
+
+        Compiled, this takes no signal between moving the nodes and renumbering their owners.
+        """
+        i: cython.int
+        v: cython.int
+        self.length = 0
+        self.enlist(ZERO, self.bottom)
+        self.enlist(ONE, self.bottom)
+        for diagram in alive:
+            self.enlist(diagram._node, self.bottom)
+        # The survivors move to a new store, in depth-first order, which keeps later walks local.
+        old: cython.int[::1] = self.cells
+        size: cython.longlong = len(self.unique)
+        while size > 1024 and size > 64 * cython.cast(cython.longlong, self.length):
+            size >>= 1
+        checkpoint(4 * self.used // 3)
+        cells = np.zeros(len(old), np.int32)
+        self.make_tables(size)
+        self.cells, self.reals, self.used, self.nodes = cells.data, cells.view(np.float64).data, 2, 0
+        for i in range(self.length):
+            node: cython.int = self.listed[i]
+            level: cython.int = old[node]
+            for v in range(2, 2 + self.arity[level]):
+                self.cells[self.used + v] = old[node + v] if level == self.bottom else old[old[node + v] + 1]
+            old[node + 1] = self.intern(level)
+        moved = {old[diagram._node + 1]: handles[diagram._node] for diagram in alive}
+        handles.clear()
+        handles.update(moved)
+        for diagram in alive:
+            diagram._node = old[diagram._node + 1]

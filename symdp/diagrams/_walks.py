@@ -1,0 +1,255 @@
+# cython: language_level=3
+"""Read-only passes over the code of a `Flat` diagram. None of them recurses."""
+
+import cython
+import numpy as np
+
+Value = cython.fused_type(cython.uchar, cython.int, cython.longlong)
+
+
+def descend(
+    code: cython.const[cython.int][::1],
+    root: cython.int,
+    rows: cython.const[Value][:, ::1],
+    out: cython.int[::1],
+) -> None:
+    """The leaf that each row reaches."""
+    i: cython.Py_ssize_t
+    at: cython.int
+    with cython.nogil:
+        for i in range(rows.shape[0]):
+            at = root
+            while at >= 0:
+                at = code[at + 1 + rows[i, code[at]]]
+            out[i] = ~at
+
+
+def first_stray(rows: cython.const[Value][:, ::1], sizes: cython.const[cython.int][::1]) -> int:
+    """The first row with a value outside its variable's range, or -1."""
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    for i in range(rows.shape[0]):
+        signs: cython.longlong = 0
+        for j in range(rows.shape[1]):
+            signs |= rows[i, j] | (sizes[j] - 1 - rows[i, j])
+        if signs < 0:
+            return i
+    return -1
+
+
+def starts(code: cython.const[cython.int][::1], sizes: cython.const[cython.int][::1]) -> np.ndarray:
+    """Where each node begins. If the code is not well formed, the last of them is -1."""
+    found: cython.int[::1] = np.zeros(len(code) + 1, np.int32).data
+    count: cython.Py_ssize_t = 0
+    at: cython.Py_ssize_t = 0
+    while at < len(code):
+        if not 0 <= code[at] < len(sizes) or at + sizes[code[at]] >= len(code):
+            return np.array([-1])
+        found[count] = at
+        count += 1
+        at += 1 + sizes[code[at]]
+    return np.asarray(found)[:count].copy()
+
+
+def means(
+    code: cython.const[cython.int][::1],
+    leaves: cython.const[cython.double][::1],
+    offsets: cython.longlong[::1],
+    weights: cython.double[::1],
+) -> np.ndarray:
+    """Each node's mean, at its place in the code. Variable i's weights begin at `offsets[i]`."""
+    mean: cython.double[::1] = np.zeros(len(code)).data
+    at: cython.Py_ssize_t = 0
+    k: cython.Py_ssize_t
+    while at < len(code):
+        node: cython.Py_ssize_t = at
+        at += 1
+        for k in range(offsets[code[node]], offsets[code[node] + 1]):
+            if weights[k] != 0:
+                mean[node] += weights[k] * (mean[code[at]] if code[at] >= 0 else leaves[~code[at]])
+            at += 1
+    return np.asarray(mean)
+
+
+def shifts(
+    code: cython.const[cython.int][::1],
+    leaves: cython.const[cython.double][::1],
+    nodes: cython.const[cython.int][::1],
+    mean: cython.double[::1],
+    offsets: cython.longlong[::1],
+) -> np.ndarray:
+    """How far fixing each variable to each value moves the uniform mean of the last node."""
+    shift: cython.double[::1] = np.zeros(offsets[len(offsets) - 1]).data
+    flow: cython.double[::1] = np.zeros(len(code)).data
+    i: cython.Py_ssize_t
+    v: cython.Py_ssize_t
+    if len(nodes):
+        flow[nodes[len(nodes) - 1]] = 1.0
+    for i in range(len(nodes) - 1, -1, -1):
+        at: cython.int = nodes[i]
+        first: cython.longlong = offsets[code[at]]
+        size: cython.longlong = offsets[code[at] + 1] - first
+        for v in range(size):
+            edge: cython.int = code[at + 1 + v]
+            shift[first + v] += flow[at] * ((mean[edge] if edge >= 0 else leaves[~edge]) - mean[at])
+            if edge >= 0:
+                flow[edge] += flow[at] / size
+    return np.asarray(shift)
+
+
+def count(
+    code: cython.const[cython.int][::1],
+    root: cython.int,
+    leaves: cython.const[cython.double][::1],
+    sizes: cython.const[cython.int][::1],
+    total: object,
+) -> object:
+    """How many of `total` assignments reach a leaf that is not 0, in exact integers."""
+    hits: list = [0] * len(code)
+    at: cython.Py_ssize_t = 0
+    k: cython.Py_ssize_t
+    while at < len(code):
+        size: cython.int = sizes[code[at]]
+        found: object = 0
+        for k in range(at + 1, at + 1 + size):
+            found += hits[code[k]] if code[k] >= 0 else total if leaves[~code[k]] else 0
+        hits[at] = found // size
+        at += 1 + size
+    return hits[root] if root >= 0 else total if leaves[~root] else 0
+
+
+def nearest(
+    code: cython.const[cython.int][::1],
+    root: cython.int,
+    leaves: cython.const[cython.double][::1],
+    sizes: cython.const[cython.int][::1],
+    row: cython.int[::1],
+) -> None:
+    """Change as few values of the row as will lead it to a leaf that is not 0. There must be one."""
+    distance: cython.int[::1] = np.zeros(len(code), np.int32).data
+    best: cython.int[::1] = np.zeros(len(code), np.int32).data
+    never: cython.int = len(sizes) + 1
+    at: cython.Py_ssize_t = 0
+    v: cython.int
+    while at < len(code):
+        distance[at] = never
+        for v in range(sizes[code[at]]):
+            edge: cython.int = code[at + 1 + v]
+            cost: cython.int = distance[edge] if edge >= 0 else 0 if leaves[~edge] else never
+            cost += v != row[code[at]]
+            if cost < distance[at] or (cost == distance[at] and v == row[code[at]]):
+                distance[at], best[at] = cost, v
+        at += 1 + sizes[code[at]]
+    while root >= 0:
+        row[code[root]] = best[root]
+        root = code[root + 1 + best[root]]
+
+
+def witnesses(
+    code: cython.const[cython.int][::1],
+    nodes: cython.const[cython.int][::1],
+    sizes: cython.const[cython.int][::1],
+    rows: cython.int[:, ::1],
+) -> None:
+    """Write into row i the values along one path from the last node to leaf i."""
+    # The edge by which each node, and after them each leaf, is entered; and the node that owns each edge.
+    entry: cython.int[::1] = np.zeros(len(code) + rows.shape[0], np.int32).data
+    owner: cython.int[::1] = np.zeros(len(code), np.int32).data
+    i: cython.Py_ssize_t
+    k: cython.int
+    for i in range(len(nodes)):
+        for k in range(nodes[i] + 1, nodes[i] + 1 + sizes[code[nodes[i]]]):
+            entry[code[k] if code[k] >= 0 else len(code) + ~code[k]] = k
+            owner[k] = nodes[i]
+    for i in range(rows.shape[0]):
+        k = entry[len(code) + i]
+        while k:
+            rows[i, code[owner[k]]] = k - owner[k] - 1
+            k = entry[owner[k]]
+
+
+def assignments(
+    code: cython.const[cython.int][::1],
+    root: cython.int,
+    leaves: cython.const[cython.double][::1],
+    sizes: cython.const[cython.int][::1],
+    variables: cython.int[::1],
+    rows: cython.int[:, ::1],
+) -> None:
+    """Write out every assignment to the variables, given in the diagram's order, whose leaf is not 0."""
+    last: cython.Py_ssize_t = len(variables)
+    path: cython.int[::1] = np.full(last + 1, root, np.int32).data
+    value: cython.int[::1] = np.full(last + 1, -1, np.int32).data
+    depth: cython.Py_ssize_t = 0
+    found: cython.Py_ssize_t = 0
+    j: cython.Py_ssize_t
+    while depth >= 0:
+        at: cython.int = path[depth]
+        value[depth] += 1
+        if at < 0 and leaves[~at] == 0:
+            depth -= 1
+        elif depth == last:
+            for j in range(last):
+                rows[found, j] = value[j]
+            found += 1
+            depth -= 1
+        elif value[depth] == sizes[variables[depth]]:
+            depth -= 1
+        else:
+            path[depth + 1] = code[at + 1 + value[depth]] if at >= 0 and code[at] == variables[depth] else at
+            depth += 1
+            value[depth] = -1
+
+
+def trie(
+    rows: cython.int[:, ::1], variables: cython.int[::1], sizes: cython.const[cython.int][::1]
+) -> np.ndarray:
+    """The code that leads sorted, distinct row i to leaf i + 1, and all else to leaf 0. Its root is last."""
+    last: cython.Py_ssize_t = len(variables) - 1
+    place: cython.longlong[::1] = np.cumsum([0, *(1 + sizes[v] for v in variables)], dtype=np.int64).data
+    draft: cython.int[::1] = np.full(place[last + 1], -1, np.int32).data  # the open node of each depth
+    code: cython.int[::1] = np.zeros(1024, np.int32).data
+    used: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    depth: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    for i in range(rows.shape[0]):
+        shared: cython.Py_ssize_t = -1  # the deepest node that the next row goes through as well
+        if i + 1 < rows.shape[0]:
+            shared = 0
+            while shared < last and rows[i, shared] == rows[i + 1, shared]:
+                shared += 1
+        if used + len(draft) > len(code):
+            code = np.concatenate([code, np.zeros(used + len(draft), np.int32)]).data
+        draft[place[last] + 1 + rows[i, last]] = ~(i + 1)
+        for depth in range(last, shared, -1):
+            if depth:
+                draft[place[depth - 1] + 1 + rows[i, depth - 1]] = used
+            draft[place[depth]] = variables[depth]
+            for k in range(place[depth], place[depth + 1]):
+                code[used], draft[k] = draft[k], -1
+                used += 1
+    return np.asarray(code)[:used]
+
+
+def sort_keys(rows: cython.int[:, ::1], sizes: cython.int[::1]) -> list[np.ndarray]:
+    """The rows packed into a few integers each, the least significant first."""
+    keys: list[np.ndarray] = []
+    first: cython.Py_ssize_t = 0
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    while first < len(sizes):
+        end: cython.Py_ssize_t = first
+        span: cython.double = 1
+        while end < len(sizes) and span * sizes[end] < 9e18:
+            span *= sizes[end]
+            end += 1
+        key: cython.longlong[::1] = np.zeros(rows.shape[0], np.int64).data
+        for i in range(rows.shape[0]):
+            packed: cython.longlong = 0
+            for j in range(first, end):
+                packed = packed * sizes[j] + rows[i, j]
+            key[i] = packed
+        keys.insert(0, np.asarray(key))
+        first = end
+    return keys

@@ -1,0 +1,260 @@
+"""A function from assignments to numbers, with the operators of arithmetic."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symdp.diagrams import _walks
+from symdp.diagrams.flat import Flat, Floats, Integers, checked_rows
+from symdp.limits import checkpoint
+
+if TYPE_CHECKING:
+    from symdp.diagrams.store import Store
+
+
+class Diagram:
+    """An immutable algebraic decision diagram. Within a store, equal functions are the same object.
+
+    Comparisons give diagrams of 0 and 1, on which ``&``, ``|`` and ``~`` are the operations of sets.
+    0 times anything, infinity included, is 0.
+    """
+
+    __slots__ = ("__weakref__", "_flat", "_node", "store")
+    __array_ufunc__ = None  # NumPy's scalars then defer to the reflected operators
+
+    def __init__(self, store: Store, node: int) -> None:
+        self.store, self._node = store, node
+        self._flat: Flat | None = None
+
+    def __repr__(self) -> str:
+        return f"<Diagram {self.value}>" if self.is_constant else f"<Diagram of {self.size} nodes>"
+
+    def __add__(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("add", self, other)
+
+    def __sub__(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("sub", self, other)
+
+    def __rsub__(self, other: float) -> Diagram:
+        return self.store.apply("sub", other, self)
+
+    def __mul__(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("mul", self, other)
+
+    def __truediv__(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("div", self, other)
+
+    def __rtruediv__(self, other: float) -> Diagram:
+        return self.store.apply("div", other, self)
+
+    def __neg__(self) -> Diagram:
+        return 0 - self
+
+    def __abs__(self) -> Diagram:
+        return self.map(np.abs)
+
+    def __invert__(self) -> Diagram:
+        return self.equals(0)
+
+    def __le__(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("le", self, other)
+
+    def __ge__(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("le", other, self)
+
+    def __lt__(self, other: Diagram | float) -> Diagram:
+        return ~(self >= other)
+
+    def __gt__(self, other: Diagram | float) -> Diagram:
+        return ~(self <= other)
+
+    def equals(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("eq", self, other)
+
+    def differs(self, other: Diagram | float) -> Diagram:
+        return ~self.equals(other)
+
+    def maximum(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("max", self, other)
+
+    def minimum(self, other: Diagram | float) -> Diagram:
+        return self.store.apply("min", self, other)
+
+    def where(self, inside: Diagram | float, outside: Diagram | float) -> Diagram:
+        """One function where this set holds, and another elsewhere."""
+        return self.store.apply(self, inside, outside)
+
+    def __or__(self, other: Diagram | float) -> Diagram:
+        return self.where(1, other)
+
+    __radd__ = __add__
+    __rmul__ = __and__ = __mul__
+
+    def map(self, function: Callable[[Floats], ArrayLike]) -> Diagram:
+        """Replace the leaves. The function takes and returns an array."""
+        flat = self.flat
+        leaves = np.broadcast_to(np.asarray(function(flat.leaves.copy()), float), flat.leaves.shape)
+        return self.store.unflatten(Flat(flat.sizes, flat.code, flat.roots, leaves))[0]
+
+    def restrict(self, care: Diagram) -> Diagram:
+        """A simpler diagram that agrees with this one inside a set, and has only the values found there."""
+        return self.store.restrict(self, care)
+
+    def cofactor(self, assignment: Mapping[int, int]) -> Diagram:
+        """This function with some variables fixed."""
+        return self.restrict(self.store.cube({variable: (value,) for variable, value in assignment.items()}))
+
+    def cofactors(self, variable: int) -> list[Diagram]:
+        """This function with a variable fixed to each of its values."""
+        return [self.cofactor({variable: value}) for value in range(self.store.sizes[variable])]
+
+    def sum_out(self, variable: int) -> Diagram:
+        return reduce(Diagram.__add__, self.cofactors(variable))
+
+    def max_out(self, variable: int) -> Diagram:
+        return reduce(Diagram.maximum, self.cofactors(variable))
+
+    def min_out(self, variable: int) -> Diagram:
+        return reduce(Diagram.minimum, self.cofactors(variable))
+
+    # Structure
+
+    @property
+    def flat(self) -> Flat:
+        """This diagram as arrays."""
+        if self._flat is None:
+            self._flat = self.store.flatten([self])
+        return self._flat
+
+    @property
+    def is_constant(self) -> bool:
+        return self.store.constant_value(self) is not None
+
+    @property
+    def value(self) -> float:
+        """The number of a constant diagram."""
+        value = self.store.constant_value(self)
+        if value is None:
+            raise ValueError("the diagram is not constant")
+        return value
+
+    @property
+    def variable(self) -> int:
+        """The variable that the root tests, or -1 in a constant."""
+        return self.store.root(self)[0]
+
+    @property
+    def children(self) -> list[Diagram]:
+        return self.store.root(self)[1]
+
+    @property
+    def support(self) -> frozenset[int]:
+        """The variables on which the function depends."""
+        return frozenset(np.bincount(self.flat.code[self.flat.nodes]).nonzero()[0].tolist())
+
+    @property
+    def size(self) -> int:
+        """The number of nodes, leaves included."""
+        return len(self.flat.nodes) + len(self.flat.leaves)
+
+    # Queries
+
+    def leaves(self) -> Floats:
+        """The distinct values, in rising order."""
+        return np.sort(self.flat.leaves)
+
+    def min(self) -> float:
+        return float(self.flat.leaves.min())
+
+    def max(self) -> float:
+        return float(self.flat.leaves.max())
+
+    def any(self) -> bool:
+        return self.store.constant_value(self) != 0
+
+    def at(self, row: Sequence[int] | Mapping[int, int]) -> float:
+        flat = self.flat
+        return float(flat.leaves[flat.leaf_at(row)])
+
+    def evaluate(self, rows: ArrayLike) -> Floats:
+        """The value at each row of an integer array whose column j is variable j."""
+        flat = self.flat
+        checked = checked_rows(rows, flat.sizes)
+        if checked.shape[1] < len(flat.sizes) and flat.width > checked.shape[1]:
+            raise ValueError("the rows lack a variable that the diagram tests")
+        return flat.leaves[flat.leaves_at(checked)]
+
+    def _means(self, weights: Mapping[int, ArrayLike]) -> tuple[float, Floats]:
+        flat, offsets = self.flat, self.store.offsets
+        shares = (1 / flat.sizes).repeat(flat.sizes)
+        for variable, given in weights.items():
+            shares[offsets[variable] : offsets[variable + 1]] = given
+        means = _walks.means(flat.code.data, flat.leaves.data, offsets.data, shares.data)
+        return float(means[flat.roots[0]] if len(means) else flat.leaves[0]), means
+
+    def mean(self, weights: Mapping[int, ArrayLike] | None = None) -> float:
+        """The mean when variables are drawn independently: uniformly, or with the given probabilities."""
+        return self._means(weights or {})[0]
+
+    def total(self, variables: Iterable[int]) -> float:
+        """The sum over all assignments to the variables, which cover the support."""
+        return reduce(Diagram.sum_out, sorted(variables, key=self.store.levels.__getitem__), self).value
+
+    def marginals(self) -> list[Floats]:
+        """For each variable and value, the uniform mean of that cofactor."""
+        flat, offsets = self.flat, self.store.offsets
+        mean, means = self._means({})
+        found = mean + _walks.shifts(
+            flat.code.data, flat.leaves.data, flat.nodes.data, means.data, offsets.data
+        )
+        return np.split(found, offsets[1:-1]) if len(found) else []
+
+    def count(self, variables: Iterable[int]) -> int:
+        """The exact number of assignments to the variables, which cover the support, where this is not 0."""
+        flat, chosen = self.flat, set(variables)
+        if not self.support <= chosen:
+            raise ValueError("the diagram tests a variable that is not counted")
+        total = math.prod(self.store.sizes[variable] for variable in chosen)
+        checkpoint(24 * len(flat.code))
+        return int(_walks.count(flat.code.data, flat.roots[0], flat.leaves.data, flat.sizes.data, total))
+
+    def pick(self) -> dict[int, int] | None:
+        """The values along one path to a leaf that is not 0, if there is one."""
+        path, part = {}, self
+        while not part.is_constant:
+            variable, children = self.store.root(part)
+            path[variable], part = next((v, child) for v, child in enumerate(children) if child.any())
+        return path if part.any() else None
+
+    def rows(self, variables: Iterable[int]) -> Integers:
+        """Every assignment to the variables, a column each, where this is not 0."""
+        flat, chosen = self.flat, np.array(list(variables), np.int32)
+        count = self.count(chosen.tolist())
+        checkpoint(8 * count * len(chosen))
+        rows = np.zeros((count, len(chosen)), np.int32)
+        order = np.argsort(self.store.levels[chosen])
+        if rows.size:
+            _walks.assignments(
+                flat.code.data,
+                flat.roots[0],
+                flat.leaves.data,
+                flat.sizes.data,
+                chosen[order].data,
+                rows.data,
+            )
+        return rows.take(np.argsort(order), axis=1)
+
+    def nearest(self, row: Sequence[int]) -> tuple[int, ...] | None:
+        """An assignment where this is not 0 that differs from the row in the fewest variables."""
+        if not self.any():
+            return None
+        flat, found = self.flat, np.zeros(len(self.store.sizes), np.int32)
+        found[: len(row)] = row
+        _walks.nearest(flat.code.data, flat.roots[0], flat.leaves.data, flat.sizes.data, found.data)
+        return tuple(found[: len(row)].tolist())

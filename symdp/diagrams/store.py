@@ -1,0 +1,245 @@
+"""The home of diagrams: variables, their order, constructors and garbage collection.
+
+Every operation holds the store's lock, and leaves the store sound if a limit or Ctrl-C cuts it short.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from symdp.diagrams import _walks
+from symdp.diagrams._forest import OPERATORS, Forest
+from symdp.diagrams.diagram import Diagram
+from symdp.diagrams.flat import Flat, checked_rows
+from symdp.limits import checkpoint
+
+_SMALL = 2**17  # garbage is not worth collecting under this many nodes
+
+Draw = Mapping[int, Sequence[Diagram]]
+"""A way to redraw some variables independently: for each, the `Store.odds` of its values."""
+
+
+class Store:
+    """Diagrams over variables 0, 1, ... with the given numbers of values, tested in the given order."""
+
+    def __init__(self, sizes: Sequence[int], order: Sequence[int] | None = None) -> None:
+        self.sizes = tuple(sizes)
+        self.order = tuple(range(len(sizes)) if order is None else order)
+        if sorted(self.order) != list(range(len(sizes))) or min(sizes, default=1) < 1:
+            raise ValueError("the order must name each variable once, and each needs a value")
+        self._sizes = np.array(self.sizes, np.int32)
+        self._variables = np.array([*self.order, -1], np.int32)
+        self.levels = np.argsort(self._variables[:-1]).astype(np.int32)
+        self.offsets = np.cumsum([0, *sizes], dtype=np.int64)
+        self._level: list[int] = self.levels.tolist()
+        self._forest = Forest([self.sizes[variable] for variable in self.order])
+        self._handles: dict[int, weakref.ref[Diagram]] = {}
+        self._collect_at = _SMALL
+        self._lock = threading.RLock()
+        self.zero, self.one = self.constant(0), self.constant(1)
+
+    def _wrap(self, node: int) -> Diagram:
+        handle = self._handles.get(node)
+        if handle is None or (diagram := handle()) is None:
+            diagram = Diagram(self, node)
+            self._handles[node] = weakref.ref(diagram)
+        return diagram
+
+    def _node(self, operand: Diagram | float) -> int:
+        if not isinstance(operand, Diagram):
+            return self._forest.leaf(float(operand))
+        if operand.store is not self:
+            raise ValueError("the diagrams belong to different stores: see Store.adopt")
+        return operand._node
+
+    def _result(self, node: int) -> Diagram:
+        diagram = self._wrap(node)
+        if self._forest.nodes > self._collect_at:
+            self.collect()
+        return diagram
+
+    def collect(self) -> int:
+        """Free what no diagram uses, which also happens by itself. Returns the number of nodes left."""
+        with self._lock:
+            alive = [diagram for handle in self._handles.values() if (diagram := handle()) is not None]
+            self._forest.collect(alive, self._handles)
+            self._collect_at = max(_SMALL, 4 * self._forest.nodes)
+            return self._forest.nodes
+
+    @property
+    def work(self) -> int:
+        """The number of steps that operations have taken so far."""
+        return self._forest.work
+
+    @contextmanager
+    def budget(self, work: float) -> Iterator[None]:
+        """Raise `OverBudget` inside the block once operations have taken this many more steps."""
+        with self._lock:
+            outer = self._forest.work_limit
+            self._forest.work_limit = int(min(outer, self.work + work))
+            try:
+                yield
+            finally:
+                self._forest.work_limit = outer
+
+    # Constructors
+
+    def constant(self, value: float) -> Diagram:
+        with self._lock:
+            return self._wrap(self._forest.leaf(float(value)))
+
+    def branch(self, variable: int, children: Sequence[Diagram | float]) -> Diagram:
+        """The function that follows child v where the variable has value v."""
+        if len(children) != self.sizes[variable]:
+            raise ValueError("a branch needs a child for each value")
+        with self._lock:
+            return self._result(self._forest.branch(self._level[variable], [*map(self._node, children)]))
+
+    def indicator(self, variable: int, values: Iterable[int]) -> Diagram:
+        """1 where the variable has one of the values."""
+        return self.cube({variable: values})
+
+    def cube(self, conditions: Mapping[int, Iterable[int]]) -> Diagram:
+        """1 where each variable has one of its values."""
+        with self._lock:
+            node = self.one._node
+            for variable in sorted(conditions, key=self._level.__getitem__, reverse=True):
+                children = [self.zero._node] * self.sizes[variable]
+                for value in conditions[variable]:
+                    children[value] = node
+                node = self._forest.branch(self._level[variable], children)
+            return self._result(node)
+
+    def table(self, variables: Sequence[int], values: ArrayLike) -> Diagram:
+        """The function given by an array with an axis for each variable."""
+        array = np.asarray(values, float)
+        if array.shape != tuple(self.sizes[variable] for variable in variables):
+            raise ValueError("the array needs an axis for each variable")
+        axes = np.argsort([self._level[variable] for variable in variables]).tolist()
+        edges, layers, used = ~np.arange(array.size, dtype=np.int32), [np.zeros(0, np.int32)], 0
+        for variable in (variables[axis] for axis in reversed(axes)):
+            layers.append(np.insert(edges.reshape(-1, self.sizes[variable]), 0, variable, axis=1).ravel())
+            edges = np.arange(used, used + len(layers[-1]), 1 + self.sizes[variable], dtype=np.int32)
+            used += len(layers[-1])
+        leaves = array.transpose(axes).ravel()
+        return self.unflatten(Flat(self._sizes, np.concatenate(layers), edges.tolist(), leaves))[0]
+
+    def from_rows(
+        self, variables: Sequence[int], rows: ArrayLike, values: ArrayLike, default: float = 0.0
+    ) -> Diagram:
+        """The function with the given value at each row (a column per variable), and the default elsewhere."""
+        chosen = np.array(variables, np.int32)
+        given = checked_rows(rows, self._sizes[chosen])
+        leaves = np.broadcast_to(np.asarray(values, float), len(given))
+        if not given.size:
+            return self.constant(leaves[-1] if len(given) else default)
+        checkpoint(16 * given.size)
+        columns = np.argsort(self.levels[chosen])
+        given = given.take(columns, axis=1).astype(np.int32, copy=False)
+        order = np.lexsort(_walks.sort_keys(given.data, self._sizes[chosen[columns]].data))
+        code = _walks.trie(given[order].data, chosen[columns].data, self._sizes.data)
+        root = len(code) - 1 - self.sizes[chosen[columns[0]]]
+        return self.unflatten(Flat(self._sizes, code, [root], np.append(default, leaves[order])))[0]
+
+    def adopt(self, diagram: Diagram) -> Diagram:
+        """The same function, from any store that has the same variables."""
+        return diagram if diagram.store is self else self.unflatten(diagram.flat)[0]
+
+    # Operations, which `Diagram` offers as methods
+
+    def apply(self, operator: str | Diagram, a: Diagram | float, b: Diagram | float) -> Diagram:
+        with self._lock:
+            code = OPERATORS[operator] if isinstance(operator, str) else self._node(operator)
+            return self._result(self._forest.apply(code, self._node(a), self._node(b)))
+
+    def restrict(self, diagram: Diagram, care: Diagram) -> Diagram:
+        with self._lock:
+            return self._result(self._forest.restrict(self._node(diagram), self._node(care)))
+
+    def root(self, diagram: Diagram) -> tuple[int, list[Diagram]]:
+        with self._lock:
+            level, children = self._forest.root(diagram._node)
+            return int(self._variables[level]), [*map(self._wrap, children)]
+
+    def constant_value(self, diagram: Diagram) -> float | None:
+        with self._lock:
+            return self._forest.value(diagram._node)
+
+    def odds(self, probabilities: Sequence[Diagram]) -> tuple[Diagram, ...]:
+        """A distribution as `expect` takes it: each value's odds against the later ones."""
+        odds, rest = [], self.zero
+        for probability in reversed(probabilities):
+            odds.append(self.apply("odds", probability, rest))
+            rest += probability
+        return tuple(reversed(odds))
+
+    def expect(self, diagram: Diagram, draws: Draws) -> list[Diagram]:
+        """The diagram's mean after each draw, as a function of the variables before it."""
+        with self._lock:
+            plan = np.concatenate([draws.plan, np.array([*map(self._node, draws.odds)], np.int32)])
+            return [*map(self._wrap, self._forest.expect(self._node(diagram), plan.data, draws.count))]
+
+    # To and from arrays
+
+    def flatten(self, diagrams: Iterable[Diagram]) -> Flat:
+        with self._lock:
+            roots = [*map(self._node, diagrams)]
+            code, roots, leaves = self._forest.flatten(roots, self._variables.data, len(self.sizes))
+            return Flat(self._sizes, code, roots, self._forest.values(leaves))
+
+    def cut(self, diagrams: Iterable[Diagram], variable: int) -> tuple[Flat, list[Diagram]]:
+        """The part above a variable's level, whose leaf i is i, and the diagrams that hang from it."""
+        with self._lock:
+            roots = [*map(self._node, diagrams)]
+            code, roots, hanging = self._forest.flatten(roots, self._variables.data, self._level[variable])
+            top = Flat(self._sizes, code, roots, np.arange(len(hanging), dtype=float))
+            return top, [*map(self._wrap, hanging.tolist())]
+
+    def unflatten(self, flat: Flat) -> list[Diagram]:
+        with self._lock:
+            leaves = self._forest.leaves(np.ascontiguousarray(flat.leaves).data)
+            nodes = self._forest.unflatten(flat.code.data, flat.roots, leaves.data, self.levels.data)
+            diagrams = [*map(self._wrap, nodes)]
+            self._result(self.zero._node)
+            return diagrams
+
+
+class Draws:
+    """Several draws, arranged so that those which agree from some level down share their work."""
+
+    def __init__(self, store: Store, draws: Sequence[Draw]) -> None:
+        self.count = len(draws)
+        self.odds: list[Diagram] = []
+        plan = np.full((len(draws), len(store.sizes) + 1, 2), -1, np.int32)
+        places: dict[Sequence[Diagram], int] = {}
+        for way, draw in enumerate(draws):
+            for variable, odds in draw.items():
+                if odds not in places:
+                    places[odds] = plan.size + len(self.odds)
+                    self.odds += odds
+                plan[way, store.levels[variable], 1] = places[odds]
+        owners = [-1] * len(draws)
+        for level in range(int((plan[:, :, 1] >= 0).any(axis=0).nonzero()[0].max(initial=-1)), -1, -1):
+            first = {(-1, -1): -1}
+            suffixes = zip(owners, plan[:, level, 1].tolist())
+            plan[:, level, 0] = owners = [
+                first.setdefault(suffix, way) for way, suffix in enumerate(suffixes)
+            ]
+        self.plan = plan.ravel()
+
+
+def to_arrays(diagrams: Sequence[Diagram]) -> dict[str, NDArray[Any]]:
+    """One or more diagrams of a store as arrays, which hold under any order of the variables."""
+    return diagrams[0].store.flatten(diagrams).arrays()
+
+
+def from_arrays(store: Store, arrays: Mapping[str, NDArray[Any]]) -> list[Diagram]:
+    """The inverse of `to_arrays`. Raises `InputError` if the arrays are damaged."""
+    return store.unflatten(Flat.from_arrays(store._sizes, arrays))
