@@ -44,13 +44,19 @@ def sample_initial(compiled: CompiledModel, count: int, rng: np.random.Generator
         return rng.integers([len(v.values) for v in model.variables] or 1, size=(count, n), dtype=np.int64)
     if model.initial_state is not None:
         return np.tile(np.array(model.initial_state, np.int64), (count, 1))
-    marginals = [compiled.init]
-    for i in reversed(compiled.order[1:]):
-        marginals.append(marginals[-1].sum_out(i))
     rows = np.zeros((count, n), np.int64)
-    for i, marginal in zip(compiled.order, reversed(marginals)):
+    for i, marginal in chain_of_marginals(compiled.init, compiled.order):
         _draw(marginal, rows, i, rng.random(count))
     return rows
+
+
+def chain_of_marginals(distribution: Diagram, order: Sequence[int]) -> list[tuple[int, Diagram]]:
+    """Each variable, with the joint distribution of it and those before it."""
+    chain = []
+    for i in reversed(order):
+        chain.append((i, distribution))
+        distribution = distribution.sum_out(i)
+    return chain[::-1]
 
 
 def gains(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike) -> Numbers:

@@ -1,0 +1,135 @@
+"""PRISM's syntax for names, numbers and diagrams."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from symdp.diagrams import Diagram
+from symdp.limits import checkpoint
+from symdp.model import Variable
+
+_LONGEST = 2000  # characters past which part of an expression becomes a formula
+_TRUTHS = {"true", "yes", "on"}
+_KEYWORDS = """A C E F G I P R S T U W X LRA MP Pmax Pmin Rmax Rmin Smax Smin Tmax Tmin bool ceil clock const ctmc
+ctmdp deadlock double dtmc endinit endinvariant endmodule endobservables endplayer endrewards endsystem false
+filter floor formula func global init int invariant label log ma max mdp min mod module multi nondeterministic
+observable observables of player pomdp popta pow prob probabilistic pta quantile rate rewards round smg stochastic
+system true"""
+
+
+class Names:
+    """Hands out distinct identifiers, each as near to the wish as PRISM allows."""
+
+    def __init__(self) -> None:
+        self.taken = set(_KEYWORDS.split())
+
+    def __call__(self, wish: str) -> str:
+        plain = unicodedata.normalize("NFKD", wish).encode("ascii", "ignore").decode()
+        stem = re.sub(r"\W", "_", plain)
+        name = stem = stem if stem[:1].isalpha() else f"n{stem}"
+        serial = 0
+        while name in self.taken:
+            serial += 1
+            name = f"{stem}_{serial}"
+        self.taken.add(name)
+        return name
+
+
+def comment(text: str) -> str:
+    """A comment that stays one line, whatever the names in it."""
+    return "// " + "".join(c if c.isprintable() else " " for c in text)
+
+
+def number(value: float) -> str:
+    digits = np.format_float_positional(value + 0.0, trim="0")
+    return f"({digits})" if value < 0 else digits
+
+
+class Text:
+    """Writes a model's variables, and diagrams over them. A variable with two values is a `bool`."""
+
+    def __init__(self, variables: Sequence[Variable], names: Names) -> None:
+        self.variables, self.fresh = variables, names
+        self.names = [names(variable.name) for variable in variables]
+        self.literals = [_literals(variable.values) for variable in variables]
+        self.formulas: dict[str, str] = {}
+        self._written: dict[tuple[str, ...], dict[Diagram, str]] = {}
+
+    def declaration(self, i: int, initial: int | None) -> str:
+        literals, variable = self.literals[i], self.variables[i]
+        kind = "bool" if len(literals) == 2 else f"[0..{len(literals) - 1}]"
+        start = "" if initial is None else f" init {literals[initial]}"
+        key = ", ".join(f"{literal} = {value}" for literal, value in zip(literals, variable.values))
+        return f"{self.names[i]} : {kind}{start}; {comment(f'{variable.name}: {key}')}"
+
+    def real(self, diagram: Diagram) -> str:
+        return self._expression(diagram, ())
+
+    def test(self, diagram: Diagram) -> str:
+        """A 0/1 diagram."""
+        return self._expression(diagram, ("false", "true"))
+
+    def assignment(self, i: int, value: Diagram) -> str:
+        """Set a variable to the value whose position a diagram gives."""
+        return f"({self.names[i]}'={self._expression(value, self.literals[i])})"
+
+    def _expression(self, root: Diagram, literals: tuple[str, ...]) -> str:
+        """A leaf is the position of one of the literals, or without literals a number."""
+        written, stack = self._written.setdefault(literals, {}), [root]
+        while root not in written:
+            checkpoint()
+            node = stack[-1]
+            children = node.children
+            if missing := [child for child in children if child not in written]:
+                stack += missing
+            elif children:
+                text = self._choice(node.variable, [written[child] for child in children])
+                written[stack.pop()] = self._formula(text) if len(text) > _LONGEST else text
+            else:
+                written[stack.pop()] = literals[int(node.value)] if literals else number(node.value)
+        return self._formula(written[root]) if len(written[root]) > 40 else written[root]
+
+    def _formula(self, text: str) -> str:
+        if text not in self.formulas:
+            self.formulas[text] = self.fresh(f"f{len(self.formulas)}")
+        return self.formulas[text]
+
+    def _choice(self, i: int, options: list[str]) -> str:
+        name = self.names[i]
+        if len(options) == 2:
+            return _if(name, *(options if self.literals[i][0] == "true" else reversed(options)))
+        values: dict[str, list[str]] = {}
+        for value, option in enumerate(options):
+            values.setdefault(option, []).append(f"{name}={value}")
+        text = max(values, key=lambda option: len(values[option]))
+        del values[text]
+        for option, tests in reversed(values.items()):
+            text = _if(f"({'|'.join(tests)})", option, text)
+        return text
+
+
+def _literals(values: Sequence[str]) -> tuple[str, ...]:
+    if len(values) != 2:
+        return tuple(map(str, range(len(values))))
+    return ("true", "false") if values[0].lower() in _TRUTHS else ("false", "true")
+
+
+def _if(test: str, then: str, otherwise: str) -> str:
+    match then, otherwise:
+        case "true", "false":
+            return test
+        case "false", "true":
+            return f"(!{test})"
+        case "true", _:
+            return f"({test}|{otherwise})"
+        case "false", _:
+            return f"(!{test}&{otherwise})"
+        case _, "true":
+            return f"(!{test}|{then})"
+        case _, "false":
+            return f"({test}&{then})"
+    return f"({test}?{then}:{otherwise})"

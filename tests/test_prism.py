@@ -1,0 +1,95 @@
+"""The PRISM translation, read and solved by Storm, against the oracle."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from oracle import Flat, random_model
+
+from symdp.errors import InputError
+from symdp.model import Action, Model, Variable
+from symdp.model.expressions import Number, Switch, Vector
+from symdp.tools.prism import to_prism, translate
+
+
+@pytest.fixture
+def storm(tmp_path):
+    """Gives the least, mean and greatest result of a query over the initial states, and the state count."""
+    stormpy = pytest.importorskip("stormpy")
+
+    def check(text, query):
+        path = tmp_path / "model.prism"
+        path.write_text(text, encoding="utf-8")
+        program = stormpy.parse_prism_program(str(path)).substitute_formulas()
+        properties = stormpy.parse_properties(query, program)
+        built = stormpy.build_model(program, properties)
+        environment = stormpy.Environment()
+        environment.solver().min_max().precision = stormpy.Rational("1e-10")
+        result = stormpy.model_checking(built, properties[0], environment=environment)
+        stormpy.filter_initial_states(result, built)
+        return np.array([result.get_min(), result.average(), result.get_max()], float), built.nr_states
+
+    return check
+
+
+def expected(flat):
+    values = flat.values() if flat.init is None else np.array([flat.init @ flat.values()])
+    return pytest.approx([values.min(), values.mean(), values.max()], abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_storm_finds_the_same_values(seed, storm):
+    model = random_model(seed)
+    order = np.random.default_rng(seed).permutation(len(model.variables)).tolist()
+    translation = translate(model, portable=seed % 2 == 1, joint=[0, 1, 8][seed % 3], order=order)
+    assert storm(translation.text, translation.query)[0] - translation.offset == expected(Flat(model))
+    assert translation.query in translation.text
+    if seed % 2:
+        assert "(-" not in translation.text and "discount" not in translation.query
+
+
+@pytest.mark.parametrize("two_phase", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_plain_horizons(seed, two_phase, storm):
+    model = random_model(seed, horizon=4, discount=1.0, costs=True, init=[None, "single"][seed % 2])
+    model = replace(model, rewards={})
+    translation = translate(model, portable=True, two_phase=two_phase)
+    assert storm(translation.text, translation.query)[0] - translation.offset == expected(Flat(model))
+
+
+def test_by_default_the_states_are_the_models_own(storm):
+    model = random_model(5, horizon=None, init="single", preconditions=True)
+    flat = Flat(model)
+    assert storm(to_prism(model), "Rmax=? [Cdiscount=0.5]")[1] == flat.reachable().sum()
+    start = flat.init.argmax()
+    best = (flat.P[:, start] @ flat.conditions["goal"])[flat.allowed[start]].max()
+    assert storm(to_prism(model), 'Pmax=? [X "goal"]')[0][0] == pytest.approx(best)
+
+
+def test_any_names_will_do(storm):
+    model = random_model(3, variables=4, actions=4, horizon=3, init="spread")
+    names = ["module", "done", "presión-1", "压力"]
+    model = replace(
+        model,
+        name="two\nlines",
+        variables=tuple(replace(v, name=name) for v, name in zip(model.variables, names)),
+        actions=tuple(
+            replace(a, name=name) for a, name in zip(model.actions, ["a b", "a-b", "1] ->\n", "done"])
+        ),
+        conditions={'init"': model.conditions["goal"], "init": model.conditions["critical"]},
+    )
+    translation = translate(model)
+    assert storm(translation.text, translation.query)[0] == expected(Flat(model))
+
+
+def test_a_model_without_variables(storm):
+    translation = translate(Model((), (Action("wait", ()),), {"r": Number(2.0)}, 0.5))
+    assert storm(translation.text, translation.query)[0] == pytest.approx([4, 4, 4])
+
+
+def test_too_many_joint_outcomes_are_refused():
+    noisy_copy = Vector((0.9, 0.1)), Vector((0.1, 0.9))
+    tables = (noisy_copy[0], *(Switch(i, True, noisy_copy) for i in range(19)))
+    variables = tuple(Variable(f"x{i}", ("a", "b")) for i in range(20))
+    with pytest.raises(InputError, match="same-step arcs tie x0, x1"):
+        to_prism(Model(variables, (Action("step", tables),), {"r": Number(1.0)}, 0.9))
