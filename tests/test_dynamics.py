@@ -53,3 +53,11 @@ def test_initial_states(seed, init):
     compiled, flat, rng = case(seed, init=init)
     chances = flat.init if init else np.full(flat.count, 1 / flat.count)
     assert_drawn_from(flat, dynamics.sample_initial(compiled, 5000, rng), chances)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_row_is_sampled_as_in_a_batch(seed):
+    compiled, flat, _ = case(seed)
+    batch = dynamics.sample(compiled, flat.rows, 1, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    assert [list(dynamics.sample_one(compiled, row, 1, rng)) for row in flat.rows] == batch.tolist()

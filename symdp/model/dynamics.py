@@ -36,6 +36,22 @@ def sample(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike, rng: np
     return following
 
 
+def sample_one(compiled: CompiledModel, row: Row, action: int, rng: np.random.Generator) -> tuple[int, ...]:
+    """What `sample` gives for a single row, without the cost of arrays."""
+    n, both = len(row), [*map(int, row)] * 2
+    luck = rng.random(n).tolist()
+    for i in compiled.sequence(action):
+        table, remaining, possible = compiled.table(action, i), luck[i], 0
+        for value in range(compiled.store.sizes[i]):
+            both[n + i] = value
+            if chance := table.at(both):
+                possible, remaining = value, remaining - chance
+                if remaining < 0:
+                    break
+        both[n + i] = possible
+    return tuple(both[n:])
+
+
 def sample_initial(compiled: CompiledModel, count: int, rng: np.random.Generator) -> Rows:
     """States drawn from `init`, or uniformly if the model has none."""
     model = compiled.model
@@ -92,7 +108,7 @@ def likeliest(compiled: CompiledModel, row: Row, action: int) -> tuple[tuple[int
             best_rest = one
     both, probability = [int(value) for value in row] * 2, 1.0
     for i, table in step.tables.items():
-        options = _at_each_value(scores[i], np.array([both]), n + i)[0]
+        options = at_each_value(scores[i], np.array([both]), n + i)[0]
         both[n + i] = int(np.argmax(options >= options.max() * (1 - 1e-12)))
         probability *= table.at(both)
     return tuple(both[n:]), probability
@@ -144,7 +160,7 @@ def _by_action(actions: ArrayLike, count: int) -> Iterator[tuple[int, NDArray[np
         yield action, np.flatnonzero(taken == action)
 
 
-def _at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:
+def at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:
     """The diagram at [row, value of the variable]. The variable's column is overwritten."""
     found = np.empty((diagram.store.sizes[variable], len(rows)))
     for value, column in enumerate(found):
@@ -155,5 +171,5 @@ def _at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:
 
 def _draw(weights: Diagram, rows: Rows, variable: int, luck: Numbers) -> None:
     """Fill in a column, each value in proportion to its weight. A value of weight 0 is never drawn."""
-    bounds = _at_each_value(weights, rows, variable).cumsum(axis=1)
+    bounds = at_each_value(weights, rows, variable).cumsum(axis=1)
     rows[:, variable] = (bounds[:, :-1] / bounds[:, -1:] <= luck[:, None]).sum(axis=1)
