@@ -54,8 +54,8 @@ def test_the_slow_back_end_is_announced(monkeypatch, caplog):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_reachable_states(seed, backend, monkeypatch):
-    monkeypatch.setattr("symdp.solver.images._CLUSTER", [1, 1000][seed % 2])
-    model = random_model(seed, init="single" if seed % 4 else "spread", actions=2, idle=True)
+    monkeypatch.setattr("symdp.solver.images._CLUSTER", [1, 12, 1000, 1000, 1000][seed % 5])
+    model = random_model(seed, init="single" if seed % 4 else "spread", actions=2 + seed % 3, idle=True)
     compiled, flat = CompiledModel(model), Flat(model)
     expected = flat.reachable()
     found = reachable(compiled, range(len(flat.sizes)), compiled.init > 0)
@@ -81,7 +81,7 @@ def twins(count):
 
 
 def test_a_thousand_variables(backend):
-    compiled, variables, start = copying([None] + [0] * 999)
+    compiled, variables, start = copying([None, *range(1, 999), 0])
     assert reachable(compiled, variables, start).count(variables) == 4
 
 
@@ -91,11 +91,12 @@ def test_the_budget_is_counted():
     assert reachable(*twins(3), budget=20_000).count(range(9)) == 64
 
 
-def test_limits_hold():
+def test_limits_hold(monkeypatch):
     pytest.importorskip("dd.cudd")
+    monkeypatch.setattr(sets, "_FIRST_ALLOWANCE", 2**22)
     with pytest.raises(LimitError, match="time limit"), limits(timeout=0.05):
         reachable(*twins(40))
-    with pytest.raises(LimitError, match="memory limit"), limits(max_memory="30M"):
+    with pytest.raises(LimitError, match="memory limit"), limits(max_memory="2M"):
         reachable(*twins(40))
 
 

@@ -2,7 +2,9 @@
 
 An action's relation is a conjunction with a part for each variable that it may change. The parts are never
 multiplied out: they are applied in small clusters, and a variable's old value is forgotten as soon as no
-later cluster reads it. Each action starts from all that the actions before it have just added.
+later cluster reads it. Actions that differ little are taken as one move. Each move starts from all that is
+reached so far, which as a BDD is usually smaller than the frontier, and includes what the moves before it
+have just added.
 """
 
 from __future__ import annotations
@@ -10,7 +12,8 @@ from __future__ import annotations
 import traceback
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from symdp.diagrams.sets import Bdd, Sets
@@ -42,8 +45,17 @@ def reachable(
 
 
 @dataclass(frozen=True)
+class _Relation:
+    """The variables that get a new value, and parts that together tie those values to the old state."""
+
+    changed: frozenset[int]
+    parts: tuple[Bdd, ...]
+    action: int = field(compare=False)  # one of those that it stands for
+
+
+@dataclass(frozen=True)
 class _Move:
-    """A relation: each cluster with the old values to forget after it, then new values renamed to old."""
+    """A relation, ready to apply: each cluster with the old values to forget after it, then a renaming."""
 
     clusters: list[tuple[Bdd, set[int]]]
     renamed: dict[int, int]
@@ -71,16 +83,19 @@ class _Search:
         sets = self.sets
         everywhere = sets.domain(self.variables)
         reached = sets.both(sets.encode(start), everywhere)
-        relations = dict.fromkeys(map(self.relation, range(len(self.compiled.model.actions))))
-        moves = [self.move(changed, parts) for changed, parts in relations if changed]
+        relations: list[_Relation] = []
+        for relation in dict.fromkeys(map(self.relation, range(len(self.compiled.model.actions)))):
+            if relations and (union := self.union(relations[-1], relation)):
+                relations[-1] = union
+            elif relation.changed:
+                relations.append(relation)
+        moves = [*map(self.move, relations)]
         followed = [sets.nothing] * len(moves)
         while reached != everywhere and any(states != reached for states in followed):
             for k, move in enumerate(moves):
                 if followed[k] != reached != everywhere:
-                    fresh = sets.both(reached, ~followed[k])
                     followed[k] = reached
-                    source = min(fresh, reached, key=lambda states: int(states.dag_size))
-                    reached = sets.either(reached, self.image(source, move))
+                    reached = sets.either(reached, self.image(reached, move))
         return sets.decode(reached)
 
     def image(self, states: Bdd, move: _Move) -> Bdd:
@@ -88,15 +103,30 @@ class _Search:
             states = self.sets.project(states, cluster, forgotten)
         return self.sets.rename(states, move.renamed)
 
-    def relation(self, action: int) -> tuple[tuple[int, ...], tuple[Bdd, ...]]:
-        """The variables that get a new value, and the parts that tie it to the old state."""
+    def relation(self, action: int) -> _Relation:
         compiled, n = self.compiled, self.n
         changing = {i for i in self.variables if compiled.tables[action][i] is not None}
         changing |= {j - n for i in changing for j in compiled.parents(action, i) if j >= n}
-        changed = tuple(i for i in self.variables if i in changing)
-        parts = [self.part(i, compiled.table(action, i)) for i in changed]
+        parts = [self.part(i, compiled.table(action, i)) for i in self.variables if i in changing]
         parts.append(self.sets.encode(compiled.allowed[action]))
-        return changed, tuple(part for part in parts if part != self.sets.everything)
+        binding = tuple(part for part in parts if part != self.sets.everything)
+        return _Relation(frozenset(changing), binding, action)
+
+    def union(self, a: _Relation, b: _Relation) -> _Relation | None:
+        """Either relation, with what they share factored out, if that is no larger than the two apart."""
+        sets, changed, shared = self.sets, a.changed | b.changed, set(a.parts) & set(b.parts)
+        either = sets.nothing
+        room = min(_CLUSTER, sum(part.dag_size for part in (*a.parts, *b.parts)))
+        for relation in (a, b):
+            own = sets.everything
+            others = sorted(changed - relation.changed)
+            kept = (self.part(i, self.compiled.table(relation.action, i)) for i in others)
+            for part in chain((part for part in relation.parts if part not in shared), kept):
+                if (own := sets.both(own, part)).dag_size > room:
+                    return None
+            either = sets.either(either, own)
+        parts = (*(part for part in a.parts if part in shared), either)
+        return _Relation(changed, parts, a.action) if either.dag_size <= room else None
 
     def part(self, i: int, table: Diagram) -> Bdd:
         if (i, table) not in self.parts:
@@ -109,9 +139,10 @@ class _Search:
             self.supports[part] = self.sets.support(part)
         return self.supports[part]
 
-    def move(self, changed: tuple[int, ...], parts: tuple[Bdd, ...]) -> _Move:
+    def move(self, relation: _Relation) -> _Move:
+        changed = relation.changed
         clusters, reads = [self.sets.everything], [set[int]()]
-        for part in self.schedule(changed, parts):
+        for part in self.schedule(relation):
             joined = self.sets.both(clusters[-1], part)
             if joined.dag_size <= _CLUSTER or not reads[-1]:
                 clusters[-1] = joined
@@ -123,9 +154,10 @@ class _Search:
         forgotten = [{i for i in changed if last_read[i] == k} for k in range(len(clusters))]
         return _Move(list(zip(clusters, forgotten)), {self.n + i: i for i in changed})
 
-    def schedule(self, changed: tuple[int, ...], parts: tuple[Bdd, ...]) -> list[Bdd]:
+    def schedule(self, relation: _Relation) -> list[Bdd]:
         """The parts, those first that bring old values nearest to being forgotten."""
-        reads = [self.support(part).intersection(changed) for part in parts]
+        parts = relation.parts
+        reads = [sorted(self.support(part) & relation.changed) for part in parts]
         readers = Counter(i for read in reads for i in read)
         waiting, order = list(range(len(parts))), []
         while waiting:
