@@ -7,11 +7,14 @@ A model is immutable and holds expression trees. Diagrams come from compiling it
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from symdp.errors import Location
 from symdp.model.expressions import Expression, Formula, Scalar
+from symdp.model.states import Names, State, encode
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Variable:
     @property
     def ordered(self) -> bool:
         return self.nominal is not None
+
+    @cached_property
+    def index(self) -> Names:
+        """Call it with a value for that value's position."""
+        return Names(self.values, "value", self.name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +62,42 @@ class Model:
     parameters: Mapping[str, Formula] = field(default_factory=dict)
     unnormalised: bool = False
     name: str = "model"
+    discount_formula: Formula | None = None  # where the discount depends on parameters
+
+    @cached_property
+    def variable_index(self) -> Names:
+        """Call it with a variable's name for its position."""
+        return Names([variable.name for variable in self.variables], "variable")
+
+    @cached_property
+    def action_index(self) -> Names:
+        """Call it with an action's name for its position."""
+        return Names([action.name for action in self.actions], "action")
+
+    @property
+    def state_count(self) -> int:
+        return math.prod(len(variable.values) for variable in self.variables)
+
+    @cached_property
+    def initial_state(self) -> tuple[int, ...] | None:
+        """The row of the starting state, if init is a single state."""
+        from symdp.model.compiler import Compiler
+
+        if self.init is None:
+            return None if self.variables else ()
+        start, everything = Compiler(self).diagram(self.init), range(len(self.variables))
+        if start.count(everything) != 1:
+            return None
+        path = start.pick() or {}
+        return tuple(path.get(i, 0) for i in everything)
+
+    def encode(self, state: State) -> tuple[int, ...]:
+        """A state's row: the position of each variable's value. Raises `StateError`."""
+        return encode(self, state)
+
+    def decode(self, row: Iterable[int]) -> dict[str, str]:
+        """The state that a row stands for."""
+        return {variable.name: variable.values[value] for variable, value in zip(self.variables, row)}
 
     def number(self, scalar: Scalar) -> float:
         """A number of the model, under its parameter values."""

@@ -1,0 +1,94 @@
+"""From names, as people type them, to positions in a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from symdp.errors import StateError, did_you_mean
+
+if TYPE_CHECKING:
+    from symdp.model.model import Model
+
+State = Mapping[str, object] | str
+"""A value for each variable: ``{"Pd": 5, "G": "on"}`` or ``"Pd=5,G=on"``."""
+
+_LISTED = 12
+
+
+def listing(names: Iterable[str], separator: str = ", ") -> str:
+    """Names for a message, cut short if there are many."""
+    names = list(names)
+    rest = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return separator.join(names[:_LISTED]) + rest
+
+
+def suggestion(name: str, known: Iterable[str], plural: str) -> str:
+    """What to say after an unknown name: the nearest known one, or else what there is."""
+    known = list(known)
+    near = did_you_mean(name, known) if len(name) < 200 else ""
+    return near or (f"the {plural} are {listing(known)}" if known else f"there are no {plural}")
+
+
+def _folded(name: str) -> str:
+    return "".join(name.split()).casefold()
+
+
+class Names:
+    """Finds a name's position. Spaces are ignored, and so is case unless two names differ only by it."""
+
+    def __init__(self, names: Sequence[str], kind: str, owner: str = "the model") -> None:
+        self.names, self.kind, self.owner = names, kind, owner
+        self.exact = {name: position for position, name in enumerate(names)}
+
+    def __call__(self, given: object) -> int:
+        name = str(given).strip()
+        if name in self.exact:
+            return self.exact[name]
+        near = [known for known in self.names if _folded(known) == _folded(name)]
+        if len(near) > 1:
+            raise StateError(f"the {self.kind} {name} is ambiguous: write {listing(near, ' or ')}")
+        if near:
+            return self.exact[near[0]]
+        if isinstance(given, float) and given.is_integer():
+            return self(int(given))
+        hint = suggestion(name, self.names, f"{self.kind}s")
+        raise StateError(f"{self.owner} has no {self.kind} {name or repr(name)}: {hint}")
+
+
+def _pairs(state: State) -> Iterable[tuple[object, object]]:
+    if hasattr(state, "items"):
+        return state.items()
+    if not isinstance(state, str):
+        raise StateError(f'a state is a mapping or text such as "x=a,y=b", not {type(state).__name__}')
+    parts = [part.partition("=") for part in state.split(",") if part.strip()]
+    for name, equals, value in parts:
+        if not equals or "=" in value:
+            raise StateError(f"write a state as name=value,name=value, not {name + equals + value!r}")
+    return [(name, value) for name, _, value in parts]
+
+
+def encode(model: Model, state: State) -> tuple[int, ...]:
+    """The position of each variable's value, with gaps filled from an init that is one state."""
+    given: dict[int, int] = {}
+    for name, value in _pairs(state):
+        i = model.variable_index(name)
+        position = model.variables[i].index(value)
+        if given.setdefault(i, position) != position:
+            raise StateError(f"the state gives {model.variables[i].name} two values")
+    start = model.initial_state if len(given) < len(model.variables) else [0] * len(given)
+    if start is None:
+        missing = listing(variable.name for i, variable in enumerate(model.variables) if i not in given)
+        reason = "has no init" if model.init is None else "does not start in a single state"
+        raise StateError(f"the state gives no value for {missing}, and the model {reason}")
+    return tuple(given.get(i, position) for i, position in enumerate(start))
+
+
+def describe(model: Model, assignment: Mapping[int, int]) -> str:
+    """Values of diagram variables in the author's names, such as ``Ffw = high, Pd' = 3``."""
+    parts = []
+    for tested, value in assignment.items():
+        primed, i = divmod(tested, len(model.variables))
+        name = model.variables[i].name + "'" * primed
+        parts.append(f"{name} = {model.variables[i].values[value]}")
+    return ", ".join(parts)
