@@ -100,7 +100,7 @@ class Diagram:
         """Replace the leaves. The function takes and returns an array."""
         flat = self.flat
         leaves = np.broadcast_to(np.asarray(function(flat.leaves.copy()), float), flat.leaves.shape)
-        return self.store.unflatten(Flat(flat.sizes, flat.code, flat.roots, leaves))[0]
+        return self.store.unflatten(flat.with_leaves(leaves))[0]
 
     def restrict(self, care: Diagram) -> Diagram:
         """A simpler diagram that agrees with this one inside a set, and has only the values found there."""

@@ -27,6 +27,9 @@ class Flat:
     def __init__(self, sizes: Integers, code: Integers, roots: Sequence[int], leaves: Floats) -> None:
         self.sizes, self.code, self.roots, self.leaves = sizes, code, list(roots), leaves
 
+    def with_leaves(self, leaves: Floats) -> Flat:
+        return Flat(self.sizes, self.code, self.roots, leaves)
+
     @cached_property
     def nodes(self) -> Integers:
         """The place of each node."""

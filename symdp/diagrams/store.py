@@ -135,18 +135,23 @@ class Store:
         self, variables: Sequence[int], rows: ArrayLike, values: ArrayLike, default: float = 0.0
     ) -> Diagram:
         """The function with the given value at each row (a column per variable), and the default elsewhere."""
+        trie = self.trie(variables, rows)
+        leaves = np.append(default, np.broadcast_to(np.asarray(values, float), len(np.asarray(rows))))
+        return self.unflatten(trie.with_leaves(leaves[trie.leaves.astype(np.intp)]))[0]
+
+    def trie(self, variables: Sequence[int], rows: ArrayLike) -> Flat:
+        """Row i's number, i + 1, at that row and 0 elsewhere. It is not reduced, and takes no nodes."""
         chosen = np.array(variables, np.int32)
         given = checked_rows(rows, self._sizes[chosen])
-        leaves = np.broadcast_to(np.asarray(values, float), len(given))
         if not given.size:
-            return self.constant(leaves[-1] if len(given) else default)
+            return Flat(self._sizes, np.zeros(0, np.int32), [-1], np.array([float(len(given))]))
         checkpoint(16 * given.size)
         columns = np.argsort(self.levels[chosen])
         given = given.take(columns, axis=1).astype(np.int32, copy=False)
         order = np.lexsort(_walks.sort_keys(given.data, self._sizes[chosen[columns]].data))
         code = _walks.trie(given[order].data, chosen[columns].data, self._sizes.data)
         root = len(code) - 1 - self.sizes[chosen[columns[0]]]
-        return self.unflatten(Flat(self._sizes, code, [root], np.append(default, leaves[order])))[0]
+        return Flat(self._sizes, code, [root], np.append(0.0, order + 1))
 
     def adopt(self, diagram: Diagram) -> Diagram:
         """The same function, from any store that has the same variables."""

@@ -40,6 +40,7 @@ class CompiledModel(Compiler):
         self._normalised = cache(self._normalise)
         self.sequence = cache(self._sequence)
         self.gain_terms = cache(self._gain_terms)
+        self._summands = cache(self._split)
         self._negated = cache(Diagram.__neg__)
         self._total = cache(lambda terms: fold(Diagram.__add__, terms or [self.store.zero]))
 
@@ -80,8 +81,6 @@ class CompiledModel(Compiler):
 
     def expectation(self, diagram: Diagram, a: int) -> Diagram:
         """Sum out the next values that a diagram tests, under an action."""
-        if max(self.support(diagram), default=0) < self.n:
-            return diagram
         kept = [i for i in self.order if not self.tables[a][i]]
         for i in reversed([*kept, *self.sequence(a)]):
             if self.n + i in diagram.support:
@@ -90,8 +89,13 @@ class CompiledModel(Compiler):
 
     # Gains
 
+    def _split(self, expression: Expression | None) -> list[tuple[Diagram, bool]]:
+        """Each term of a sum, and whether it tests a next value."""
+        terms = map(self.diagram, summands(expression))
+        return [(term, max(self.support(term), default=-1) >= self.n) for term in terms]
+
     def _terms(self, expression: Expression | None, a: int) -> tuple[Diagram, ...]:
-        return tuple(self.expectation(self.diagram(term), a) for term in summands(expression))
+        return tuple(self.expectation(term, a) if ahead else term for term, ahead in self._summands(expression))
 
     def reward_term(self, name: str, a: int) -> Diagram:
         return self._total(self._terms(self.model.rewards[name], a))
@@ -109,8 +113,7 @@ class CompiledModel(Compiler):
         return self._total(self.gain_terms(a))
 
     def _final_terms(self, name: str) -> tuple[Diagram, ...]:
-        terms = map(self.diagram, summands(self.model.rewards[name]))
-        return tuple(term for term in terms if all(v < self.n for v in self.support(term)))
+        return tuple(term for term, ahead in self._summands(self.model.rewards[name]) if not ahead)
 
     @cached_property
     def final_terms(self) -> tuple[Diagram, ...]:

@@ -1,0 +1,223 @@
+# cython: language_level=3
+"""The passes over flat arrays that make up a backup on a tape. Those that threads share release the GIL."""
+
+import cython
+import numpy as np
+
+Value = cython.fused_type(cython.uchar, cython.int, cython.longlong)
+NEVER = cython.declare(cython.double, -float("inf"))
+
+
+def gains(
+    code: cython.const[cython.int][::1],
+    roots: cython.int[::1],
+    leaves: cython.const[cython.double][::1],
+    bounds: cython.int[::1],
+    members: cython.int[::1],
+    rows: cython.const[Value][:, ::1],
+    out: cython.double[:, ::1],
+) -> None:
+    """Sum diagrams at each row: first the group that all actions share, then each action's own."""
+    terms: cython.double[::1] = np.zeros(len(roots)).data
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    a: cython.Py_ssize_t
+    at: cython.int
+    shared: cython.double
+    total: cython.double
+    with cython.nogil:
+        for i in range(rows.shape[0]):
+            for k in range(roots.shape[0]):
+                at = roots[k]
+                while at >= 0:
+                    at = code[at + 1 + rows[i, code[at]]]
+                terms[k] = leaves[~at]
+            shared = 0
+            for k in range(bounds[0]):
+                shared += terms[members[k]]
+            for a in range(out.shape[1]):
+                total = shared
+                for k in range(bounds[a], bounds[a + 1]):
+                    total += terms[members[k]]
+                out[i, a] = total
+
+
+def shortlist(
+    places: cython.int[:, ::1], gains: cython.double[:, ::1], seen: cython.int[::1]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's real choices: of the allowed actions that lead to one place, only the best gain counts.
+
+    Returns where each row's choices end, their places and their gains. `seen` is scratch space.
+    """
+    ends: cython.int[::1] = np.zeros(places.shape[0], np.int32).data
+    place: cython.int[::1] = np.empty(places.shape[0] * places.shape[1], np.int32).data
+    gain: cython.double[::1] = np.empty(len(place)).data
+    used: cython.int = 0
+    i: cython.Py_ssize_t
+    a: cython.Py_ssize_t
+    for i in range(places.shape[0]):
+        first: cython.int = used
+        for a in range(places.shape[1]):
+            k: cython.int = seen[places[i, a] & (len(seen) - 1)]
+            if first <= k < used and place[k] == places[i, a]:
+                gain[k] = max(gain[k], gains[i, a])
+            elif gains[i, a] > NEVER:
+                seen[places[i, a] & (len(seen) - 1)] = used
+                place[used], gain[used] = places[i, a], gains[i, a]
+                used += 1
+        ends[i] = used
+    return np.asarray(ends), np.asarray(place)[:used].copy(), np.asarray(gain)[:used].copy()
+
+
+def choose(
+    ends: cython.int[::1],
+    place: cython.int[::1],
+    gain: cython.double[::1],
+    means: cython.double[::1],
+    best: cython.double[::1],
+    chosen: cython.int[::1],
+) -> None:
+    """Each row's greatest `gain + mean` and, if `chosen` is not empty, the choice that gives it."""
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    first: cython.Py_ssize_t = 0
+    top: cython.double
+    with cython.nogil:
+        for i in range(ends.shape[0]):
+            top = NEVER
+            for k in range(first, ends[i]):
+                top = max(gain[k] + means[place[k]], top)
+            best[i] = top
+            if chosen.shape[0]:
+                k = first
+                while k < ends[i] - 1 and gain[k] + means[place[k]] != top:
+                    k += 1
+                chosen[i] = k
+            first = ends[i]
+
+
+def play(
+    kinds: cython.int[::1],
+    operands: cython.int[::1],
+    bounds: cython.int[::1],
+    chances: cython.double[::1],
+    means: cython.double[::1],
+) -> None:
+    """Fill in a sparse tape's slots. They lie in reverse, followed by a zero and the states' values."""
+    k: cython.Py_ssize_t
+    e: cython.Py_ssize_t
+    at: cython.Py_ssize_t = 0
+    slots: cython.Py_ssize_t = kinds.shape[0]
+    total: cython.double
+    with cython.nogil:
+        for k in range(slots):
+            e = bounds[kinds[k]]
+            total = chances[e] * means[operands[at]] + chances[e + 1] * means[operands[at + 1]]
+            at += 2
+            for e in range(bounds[kinds[k]] + 2, bounds[kinds[k] + 1]):
+                total += chances[e] * means[operands[at]]
+                at += 1
+            means[slots - 1 - k] = total
+
+
+def mark_operands(
+    kinds: cython.int[::1], operands: cython.int[::1], bounds: cython.int[::1], needed: cython.uchar[::1]
+) -> None:
+    """Mark all that the marked slots of a sparse tape depend on."""
+    k: cython.Py_ssize_t
+    e: cython.Py_ssize_t
+    end: cython.Py_ssize_t = len(operands)
+    for k in range(len(kinds) - 1, -1, -1):
+        first: cython.Py_ssize_t = end - bounds[kinds[k] + 1] + bounds[kinds[k]]
+        if needed[len(kinds) - 1 - k]:
+            for e in range(first, end):
+                needed[operands[e]] = 1
+        end = first
+
+
+def split(
+    nodes: cython.int[:, ::1], outcomes: cython.int[:, ::1], tables: cython.int[::1], count: int, width: cython.int
+) -> np.ndarray:
+    """Split each row's node by its outcome under each action's table. Returns `node * width + outcome`."""
+    number: cython.int[::1] = np.zeros(count * width, np.int32).data
+    i: cython.Py_ssize_t
+    a: cython.Py_ssize_t
+    for i in range(nodes.shape[0]):
+        for a in range(nodes.shape[1]):
+            nodes[i, a] = nodes[i, a] * width + outcomes[tables[a], i]
+            number[nodes[i, a]] = 1
+    found = np.asarray(number).nonzero()[0].astype(np.int32)
+    np.asarray(number)[found] = np.arange(len(found), dtype=np.int32)
+    for i in range(nodes.shape[0]):
+        for a in range(nodes.shape[1]):
+            nodes[i, a] = number[nodes[i, a]]
+    return found
+
+
+def contract(
+    parents: cython.int[::1],
+    kinds: cython.int[::1],
+    bounds: cython.int[::1],
+    targets: cython.int[::1],
+    chances: cython.double[::1],
+    levels: cython.longlong[:, ::1],
+    space: cython.double[::1],
+    means: cython.double[::1],
+) -> None:
+    """Play part of a dense tape, depth first, a batch of nodes at a time, so that it stays in the cache.
+
+    Level 0 is the values, at the start of `space`. A level's row holds: the length of a node's vector, where
+    its batch lies in `space`, how many nodes a batch has, the first node of the batch, the next node, the end.
+    """
+    level: cython.Py_ssize_t = 1
+    last: cython.Py_ssize_t = levels.shape[0] - 1
+    node: cython.Py_ssize_t
+    first: cython.Py_ssize_t
+    end: cython.Py_ssize_t
+    length: cython.Py_ssize_t
+    source: cython.Py_ssize_t
+    out: cython.Py_ssize_t
+    e: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    x: cython.Py_ssize_t
+    y: cython.Py_ssize_t
+    origin: cython.Py_ssize_t
+    stride: cython.Py_ssize_t
+    above: cython.Py_ssize_t
+    p: cython.double
+    q: cython.double
+    with cython.nogil:
+        while level:
+            length, out, first = levels[level, 0], levels[level, 1], levels[level, 4]
+            end = min(levels[level, 5], first + levels[level, 2])
+            stride, above = levels[level - 1, 0], levels[level - 1, 4]
+            origin = levels[level - 1, 1] - levels[level - 1, 3] * stride
+            node = first
+            while node < end and parents[node] < above:
+                source, e = origin + parents[node] * stride, bounds[kinds[node]]
+                x, p = source + targets[e] * length, chances[e]
+                if e + 1 == bounds[kinds[node] + 1]:
+                    for i in range(length):
+                        space[out + i] = space[x + i]
+                else:
+                    y, q = source + targets[e + 1] * length, chances[e + 1]
+                    if length == 1:
+                        space[out] = p * space[x] + q * space[y]
+                    else:
+                        for i in range(length):
+                            space[out + i] = p * space[x + i] + q * space[y + i]
+                    for e in range(bounds[kinds[node]] + 2, bounds[kinds[node] + 1]):
+                        x, p = source + targets[e] * length, chances[e]
+                        for i in range(length):
+                            space[out + i] += p * space[x + i]
+                out += length
+                node += 1
+            levels[level, 3], levels[level, 4] = first, node
+            if node == first:
+                level -= 1
+            elif level < last:
+                level += 1
+            else:
+                x = means.shape[0] - parents.shape[0] + first
+                for i in range(node - first):
+                    means[x + i] = space[levels[last, 1] + i]

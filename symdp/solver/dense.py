@@ -1,0 +1,154 @@
+"""The dense tape, for models in which most states can follow most others.
+
+Values are an array with an axis for each variable. A node of level k is that array averaged over its first
+k axes, under one combination of outcomes that some state and action has. So an instruction is a whole
+vector, and needs no index per entry.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from symdp.diagrams import Floats, Integers
+from symdp.limits import checkpoint
+from symdp.solver import _passes
+from symdp.solver.outcomes import Outcomes
+from symdp.solver.tape import Program, Tape, row_type
+from symdp.solver.threads import for_each
+
+_MOST_PAIRS = 2**27  # of states and actions
+_BATCH = 1024  # numbers that a level works on at a time
+_ENTRY, _NODE, _SPLIT = 0.25, 3.0, 3.0  # work per number read, per node, and per pair and level in building
+
+
+def plan_dense(outcomes: Outcomes, backups: int) -> tuple[float, list[int]]:
+    """The estimated work of solving on a dense tape, and the order of axes that a beam search finds best."""
+    compiled, variables = outcomes.compiled, outcomes.variables.tolist()
+    sizes, actions = outcomes.sizes.tolist(), len(compiled.tables)
+    states = math.prod(sizes[x] for x in variables)
+    if outcomes.same_step or not len(outcomes.uncertain) or states * actions > _MOST_PAIRS:
+        return math.inf, []
+    counts = outcomes.counts.tolist()
+    tables = {x: {row[x]: a for a, row in enumerate(compiled.tables)}.values() for x in variables}
+    parents = {x: frozenset().union(*(compiled.parents(a, x) for a in tables[x])) for x in variables}
+    # The nodes of a level are bounded by the combinations of outcomes, and by those of parents and tables.
+    beam = [(0.0, [], frozenset[int](), 1, 1, 1, states)]
+    for _ in variables:
+        best: dict[frozenset[int], tuple[float, list[int], frozenset[int], int, int, int, int]] = {}
+        for work, order, seen, contexts, combinations, ways, length in beam:
+            for x in (x for x in variables if x not in order):
+                wider = contexts * math.prod(sizes[p] for p in parents[x] - seen)
+                more = min(actions, ways * len(tables[x]))
+                nodes = min(combinations * counts[x], wider * more)
+                if nodes * counts[x] >= 2**31:
+                    continue
+                total = work + nodes * (length * _ENTRY + _NODE)
+                key = frozenset([*order, x])
+                if key not in best or total < best[key][0]:
+                    best[key] = (total, [*order, x], seen | parents[x], wider, nodes, more, length // sizes[x])
+        beam = sorted(best.values(), key=lambda entry: entry[0])[: min(1 + states * actions // 50_000, 200)]
+    if not beam:
+        return math.inf, []
+    return backups * (beam[0][0] + states * actions) + _SPLIT * states * actions * len(variables), beam[0][1]
+
+
+@dataclass(frozen=True)
+class DenseProgram:
+    """Nodes level by level, sorted by parent. Node 0 is the values. The means are a zero and the last level."""
+
+    outcomes: Outcomes
+    lengths: Integers
+    firsts: Integers
+    parents: Integers
+    kinds: Integers
+    nowhere = 0
+
+    @classmethod
+    def of(cls, outcomes: Outcomes, lengths: Integers, levels: list[tuple[Integers, Integers]]) -> DenseProgram:
+        """From each level's kinds and parents, the latter numbered within their own level."""
+        firsts = np.cumsum([0, 1, *(len(kinds) for _, kinds in levels)])
+        checkpoint(12 * int(firsts[-1]))
+        root = np.zeros(1, np.int32)
+        parents = np.concatenate([root, *(parents + first for (parents, _), first in zip(levels, firsts.tolist()))])
+        return cls(outcomes, lengths, firsts, parents, np.concatenate([root, *(kinds for _, kinds in levels)]))
+
+    @cached_property
+    def cost(self) -> float:
+        return float((np.diff(self.firsts)[1:] * (self.lengths[:-1] * _ENTRY + _NODE)).sum())
+
+    @cached_property
+    def _pieces(self) -> list[Integers]:
+        """Ranges of the last level, with their ancestors, as `contract` takes them."""
+        count = int(np.clip(self.cost / max(4e5, 32 * self.lengths[0]), 1, max(8, self.cost / 1e7)))
+        cuts = np.unique(np.linspace(self.firsts[-2], self.firsts[-1], count + 1).astype(np.int64))
+        levels = np.zeros((len(cuts) - 1, len(self.lengths), 6), np.int64)
+        batches = np.maximum(1, np.minimum(_BATCH // self.lengths, np.diff(self.firsts)))
+        levels[:, :, 0], levels[:, :, 2] = self.lengths, batches
+        levels[:, 1:, 1] = (self.lengths * batches).cumsum()[:-1]
+        first, last = cuts[:-1], cuts[1:] - 1
+        for level in range(len(self.lengths) - 1, 0, -1):
+            levels[:, level, 4], levels[:, level, 5] = first, last + 1
+            first, last = self.parents[first], self.parents[last]
+        levels[:, 0, 4] = 1
+        return list(levels)
+
+    def play(self, values: Floats, scale: float) -> Floats:
+        outcomes = self.outcomes
+        means = np.empty(1 + self.firsts[-1] - self.firsts[-2])
+        means[0] = 0
+
+        def contract(levels: Integers) -> None:
+            space = np.empty(levels[-1, 1] + _BATCH)
+            np.multiply(values, scale, out=space[: len(values)])
+            _passes.contract(
+                *(array.data for array in (self.parents, self.kinds, outcomes.bounds, outcomes.targets)),
+                *(array.data for array in (outcomes.chances, levels.copy(), space, means)),
+            )
+
+        for_each(contract, self._pieces)
+        return means
+
+    def pruned(self, places: Integers) -> tuple[Program, Integers]:
+        def compact(nodes: Integers, count: int) -> tuple[Integers, Integers]:
+            needed = np.zeros(count, bool)
+            needed[nodes] = True
+            return needed.nonzero()[0], (needed.cumsum(dtype=np.int32) - 1)[nodes]
+
+        firsts = self.firsts.tolist()
+        kept, moved = compact(np.maximum(places - 1, 0), firsts[-1] - firsts[-2])
+        levels = []
+        for above, first in reversed([*pairwise(firsts[:-1])]):
+            kinds = self.kinds[first + kept]
+            kept, parents = compact(self.parents[first + kept] - above, first - above)
+            levels.append((parents, kinds))
+        return self.of(self.outcomes, self.lengths, levels[::-1]), (moved + 1) * (places > 0)
+
+
+def dense_tape(outcomes: Outcomes, order: list[int]) -> Tape:
+    """The tape of all states, with the variables as axes in the given order."""
+    sizes = outcomes.sizes[order].astype(np.int64)
+    lengths = np.append(sizes[::-1].cumprod()[::-1], 1)
+    states, actions = int(lengths[0]), len(outcomes.preconditions)
+    checkpoint(states * (len(outcomes.sizes) + 4 * actions))
+    rows = np.zeros((states, len(outcomes.sizes)), row_type(outcomes))
+    for x, size, length in zip(order, sizes.tolist(), lengths[1:].tolist()):
+        rows.reshape(-1, size, length, rows.shape[1])[:, :, :, x] = np.arange(size)[:, None]
+    nodes, count, levels = np.zeros((states, actions), np.int32), 1, []
+    numbers = outcomes.flat.leaves.astype(np.int32)
+    for x in order:
+        width = int(outcomes.counts[x])
+        checkpoint(4 * count * width)
+        tables, choice = np.unique(outcomes.tables[x], return_inverse=True)
+        read = np.array([numbers[outcomes.flat.leaves_at(rows, table)] for table in tables.tolist()])
+        found = _passes.split(nodes.data, read.data, choice.astype(np.int32).data, count, width)
+        levels.append((found // width, found % width + outcomes.offsets[x]))
+        count = len(found)
+    nodes += 1
+    strides = np.zeros(len(outcomes.sizes), np.int64)
+    strides[order] = lengths[1:]
+    return Tape(rows, nodes, DenseProgram.of(outcomes, lengths, levels), lambda states: states @ strides)

@@ -1,0 +1,182 @@
+"""Functions of the state as arrays, with an entry for each row of a tape."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from symdp.diagrams import Diagram, Flags, Flat, Floats, Integers
+from symdp.limits import checkpoint
+from symdp.solver import _passes
+from symdp.solver.bellman import Slack, optimal_mask
+from symdp.solver.krylov import fixed_point
+from symdp.solver.outcomes import Outcomes
+from symdp.solver.payoff import Payoff
+from symdp.solver.tape import Program, Tape
+from symdp.solver.threads import for_each
+
+_PAIRS = 2**18  # of rows and actions, worked on at a time
+_TRIE = 2**20  # rows that become a diagram at a time
+_NOBODY = np.zeros(0, np.int32)
+
+
+class _Piece(NamedTuple):
+    """Some rows, where each one's choices end, and each choice's place and gain."""
+
+    rows: slice
+    ends: Integers
+    places: Integers
+    gains: Floats
+
+
+class TapeOperator:
+    def __init__(self, outcomes: Outcomes, payoff: Payoff, program: Program, pieces: list[_Piece]) -> None:
+        self.payoff, self.program, self.pieces = payoff, program, pieces
+        self.roundings = outcomes.roundings + payoff.roundings
+        choices = sum(len(piece.places) for piece in pieces)
+        self.cost = program.cost + choices + 5000
+        self._shares = [pieces[i :: 1 + choices // (2 * _PAIRS)] for i in range(1 + choices // (2 * _PAIRS))]
+        self._last_policy = _NOBODY
+
+    def _choose(self, value: Floats, chosen: Integers = _NOBODY) -> Floats:
+        checkpoint(value.nbytes)
+        means, best = self.program.play(value, self.payoff.discount), np.empty_like(value)
+
+        def choose(pieces: list[_Piece]) -> None:
+            for rows, ends, places, gains in pieces:
+                _passes.choose(ends.data, places.data, gains.data, means.data, best[rows].data, chosen[rows].data)
+
+        for_each(choose, self._shares)
+        return best
+
+    def backup(self, value: Floats) -> Floats:
+        return self._choose(value)
+
+    def tidy(self, value: Floats, leeway: float) -> tuple[Floats, float]:
+        return value, 0.0
+
+    def span(self, function: Floats) -> tuple[float, float]:
+        return float(function.min()), float(function.max())
+
+    def bytes(self, value: Floats) -> int:
+        return value.nbytes
+
+    def jump(self, value: Floats, precision: float) -> tuple[Floats, int]:
+        """The value of the greedy policy: roughly while the policy still changes, then precisely."""
+        chosen = np.empty(len(value), np.int32)
+        change = self._choose(value, chosen) - value
+        change[np.abs(change) <= 2**-50 * np.abs(value)] = 0  # or large values' noise would drown small ones
+        size, discount = float(np.abs(change).max()), self.payoff.discount
+        if not size:
+            return value, 1
+        places = np.concatenate([piece.places[chosen[piece.rows]] for piece in self.pieces])
+        settled = len(places) == len(self._last_policy) and (places != self._last_policy).mean() < 0.01
+        self._last_policy = places
+        program, places = self.program.pruned(places)
+        reduction = max(precision / size, 1e-10 if settled else 1e-2 * (1 - discount))
+        most = int(40 / (1 - discount))
+        correction, steps = fixed_point(lambda x: program.play(x, discount)[places], change, min(reduction, 0.1), most)
+        return value + correction, 1 + int(steps * (program.cost + 5 * len(value) + 5000) / self.cost / 4)
+
+
+class TapeChoices:
+    def __init__(self, space: TapeSpace, payoff: Payoff, value: Floats) -> None:
+        self._tape, self._slices, self._payoff = space.tape, space.slices, payoff
+        self._means = self._tape.program.play(value, payoff.discount)
+
+    def _of(self, numbers: slice | Integers) -> Floats:
+        return self._payoff.at(self._tape.rows[numbers]) + self._means[self._tape.places[numbers]]
+
+    def _gather(self, reduce: Callable[[Floats], Floats | Integers | Flags]) -> Floats:
+        out = np.empty(len(self._tape.rows))
+        for rows in self._slices():
+            out[rows] = reduce(self._of(rows))
+        return out
+
+    def at(self, rows: Integers) -> Floats:
+        return self._of(self._tape.find(rows))
+
+    def q(self, a: int) -> Floats:
+        return self._gather(lambda q: q[:, a])
+
+    def optimal(self, a: int, slack: Slack) -> Floats:
+        return self._gather(lambda q: optimal_mask(q, slack)[:, a])
+
+    def policy(self, slack: Slack) -> Floats:
+        return self._gather(lambda q: optimal_mask(q, slack).argmax(axis=1))
+
+
+class TapeSpace:
+    def __init__(self, way: str, outcomes: Outcomes, tape: Tape) -> None:
+        self.way, self.outcomes, self.tape = way, outcomes, tape
+        self.variables = frozenset(outcomes.variables.tolist())
+        self._store = outcomes.compiled.store
+
+    def slices(self) -> Iterator[slice]:
+        count, actions = self.tape.places.shape
+        stride = max(1, _PAIRS // actions)
+        for first in range(0, count, stride):
+            checkpoint()
+            yield slice(first, first + stride)
+
+    def covers(self, rows: Integers) -> Flags:
+        return self.tape.find(rows) >= 0
+
+    def region(self) -> Diagram:
+        return self._store.one if self.way == "dense" else self.lower(np.ones(len(self.tape.rows)))
+
+    def lift(self, terms: Iterable[Diagram]) -> Floats:
+        return sum((self.thaw(term.flat) for term in terms), np.zeros(len(self.tape.rows)))
+
+    def _trie(self, rows: Integers) -> Flat:
+        return self._store.trie(self.outcomes.variables.tolist(), rows[:, self.outcomes.variables])
+
+    @cached_property
+    def _whole_trie(self) -> Flat:
+        return self._trie(self.tape.rows)
+
+    def freeze(self, function: Floats) -> Flat:
+        if len(function) > _TRIE:
+            return self.lower(function).flat
+        return self._whole_trie.with_leaves(np.append(0.0, function)[self._whole_trie.leaves.astype(int)])
+
+    def thaw(self, flat: Flat) -> Floats:
+        return flat.leaves[flat.leaves_at(self.tape.rows)]
+
+    def lower(self, function: Floats) -> Diagram:
+        if len(function) <= _TRIE:
+            return self._store.unflatten(self.freeze(function))[0]
+        variables, total = self.outcomes.variables, self._store.zero
+        for rows in (slice(first, first + _TRIE) for first in range(0, len(function), _TRIE)):
+            total += self._store.from_rows(variables.tolist(), self.tape.rows[rows][:, variables], function[rows])
+        return total
+
+    def at(self, function: Floats, rows: Integers) -> Floats:
+        return function[self.tape.find(rows)]
+
+    def optimising(self, payoff: Payoff) -> TapeOperator:
+        tape, seen = self.tape, np.zeros(4096, np.int32)
+        pieces = [
+            _Piece(rows, *_passes.shortlist(tape.places[rows], payoff.at(tape.rows[rows]), seen.data))
+            for rows in self.slices()
+        ]
+        return TapeOperator(self.outcomes, payoff, tape.program, pieces)
+
+    def following(self, payoff: Payoff, policy: Floats, until: Diagram | None = None) -> TapeOperator:
+        tape, pieces = self.tape, []
+        stopped, final = (self.lift([until]) != 0, self.lift(payoff.final)) if until else (None, None)
+        for rows in self.slices():
+            chosen = policy[rows].astype(np.intp)
+            pairs = np.arange(len(chosen)), chosen
+            places, gains = tape.places[rows][pairs], payoff.at(tape.rows[rows])[pairs]
+            if stopped is not None and final is not None:
+                places[stopped[rows]] = tape.program.nowhere
+                gains = np.where(stopped[rows], final[rows], gains)
+            pieces.append(_Piece(rows, np.arange(1, len(chosen) + 1, dtype=np.int32), places, gains))
+        return TapeOperator(self.outcomes, payoff, tape.program, pieces)
+
+    def choices(self, payoff: Payoff, value: Floats) -> TapeChoices:
+        return TapeChoices(self, payoff, value)

@@ -1,0 +1,136 @@
+"""A model's tables in the form that tapes are made from.
+
+An *outcome* is what a table says of one variable in one state. The first outcomes are the variable's
+values, each for certain. The others are distributions, or await the next value of a same-step parent.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from itertools import accumulate, chain
+
+import numpy as np
+
+from symdp.diagrams import Diagram, Integers
+from symdp.limits import checkpoint
+from symdp.model.compiled import CompiledModel
+
+# The parent that it awaits or -1, then its branches: outcomes, or values and their probabilities.
+_Outcome = tuple[int, tuple[int, ...], tuple[float, ...]]
+
+
+def _integers(items: Collection[int]) -> Integers:
+    return np.array(items, np.int32)
+
+
+def _number_outcomes(
+    compiled: CompiledModel, x: int, tables: Collection[Diagram | None]
+) -> tuple[dict[_Outcome, int], list[Diagram]]:
+    """A variable's outcomes, and each of its tables as a diagram of their numbers."""
+    store, n = compiled.store, compiled.n
+    size = store.sizes[x]
+    numbers: dict[_Outcome, int] = {(-1, (value,), (1.0,)): value for value in range(size)}
+    done: dict[Diagram, int] = {}
+
+    def number(row: Diagram) -> int:
+        if row not in done:
+            variable, children = store.root(row)
+            chances = [*map(store.constant_value, children or [row] * size)]
+            if variable in (-1, n + x) and None not in chances:
+                outcome = (-1, tuple(v for v, p in enumerate(chances) if p), tuple(filter(None, chances)))
+            else:
+                parent = min(row.support - {n + x}, key=store.levels.__getitem__)
+                outcome = (parent - n, tuple(map(number, row.cofactors(parent))), (0.0,) * store.sizes[parent])
+            done[row] = numbers.setdefault(outcome, len(numbers))
+        return done[row]
+
+    top, rows = store.cut(filter(None, tables), n + compiled.order[0])
+    leaves = np.array([*map(number, rows)], float)
+    moving = iter(store.unflatten(top.with_leaves(leaves)))
+    return numbers, [next(moving) if table else store.branch(x, range(size)) for table in tables]
+
+
+class Outcomes:
+    """The outcomes of a set of variables that is closed under parents.
+
+    Outcome c of variable x is *kind* ``offsets[x] + c``, whose branches are ``bounds[kind]`` up to
+    ``bounds[kind + 1]`` in `targets` and `chances`. Tables are numbered roots of `flat`: first the commonest
+    of each variable, then the others, and last the preconditions.
+    """
+
+    def __init__(self, compiled: CompiledModel, variables: Collection[int]) -> None:
+        self.compiled = compiled
+        ordered = [x for x in compiled.order if x in variables]
+        self.variables = _integers(ordered)
+        self.sizes = _integers(compiled.store.sizes[: compiled.n])
+        self.counts, self.offsets = np.zeros((2, compiled.n), np.int32)
+        kinds: list[_Outcome] = []
+        usual: list[Diagram] = []
+        others: list[Diagram] = []
+        subjects = ordered.copy()
+        self.tables = np.zeros((compiled.n, len(compiled.tables)), np.int32)  # by variable and action
+        for place, x in enumerate(ordered):
+            checkpoint()
+            tables = [table for table, _ in Counter(row[x] for row in compiled.tables).most_common()]
+            numbers, diagrams = _number_outcomes(compiled, x, tables)
+            self.offsets[x], self.counts[x] = len(kinds), len(numbers)
+            kinds += numbers
+            roots = dict(zip(tables, [place, *range(len(subjects), len(subjects) + len(tables) - 1)]))
+            self.tables[x] = [roots[row[x]] for row in compiled.tables]
+            usual.append(diagrams[0])
+            others += diagrams[1:]
+            subjects += [x] * (len(tables) - 1)
+        self.uncertain = _integers([x for x in ordered if self.counts[x] > self.sizes[x]])
+        self.awaits = _integers([kind[0] for kind in kinds])
+        self.bounds = _integers([0, *accumulate(len(kind[1]) for kind in kinds)])
+        self.targets = _integers([*chain.from_iterable(kind[1] for kind in kinds)])
+        self.chances = np.array([*chain.from_iterable(kind[2] for kind in kinds)], float)
+        self.subjects = _integers(subjects)
+        self.flat = compiled.store.flatten([*usual, *others, *compiled.allowed])
+        self.preconditions = np.arange(len(subjects), len(self.flat.roots), dtype=np.int32)
+        departs = self.tables.T >= len(ordered)
+        self.departures = self.tables.T[departs]
+        self.departure_bounds = _integers([0, *departs.sum(axis=1).cumsum()])
+
+    @property
+    def same_step(self) -> bool:
+        return bool((self.awaits >= 0).any())
+
+    @cached_property
+    def roundings(self) -> int:
+        """A bound on the roundings between a next value and its mean, those in the probabilities included."""
+        widths = np.diff(self.bounds)
+        spans = (widths[self.offsets[x] : self.offsets[x] + self.counts[x]] for x in self.uncertain.tolist())
+        return sum(4 * int(span.max()) - 2 for span in spans)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self)
+
+
+class Layout:
+    """Where each variable's outcome lies in the words of an outlook."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        self._outcomes = outcomes
+        self.word, self.shift = np.zeros((2, len(outcomes.sizes)), np.int32)
+        self.mask = np.zeros(len(outcomes.sizes), np.uint64)
+        self.words, used = 1, 0
+        for x in outcomes.variables.tolist():
+            bits = max(1, int(outcomes.counts[x] - 1).bit_length())
+            if used + bits > 64:
+                self.words, used = self.words + 1, 0
+            self.word[x], self.shift[x], self.mask[x] = self.words - 1, used, (1 << bits) - 1
+            used += bits
+
+    @cached_property
+    def remembered(self) -> Integers:
+        """For each variable, the bits that matter from its level down: theirs, and all same-step parents'."""
+        awaited = np.unique(self._outcomes.awaits[self._outcomes.awaits >= 0])
+        bits, masks = np.zeros(self.words, np.uint64), np.zeros((len(self.word), self.words), np.uint64)
+        for x in [*awaited.tolist(), *self._outcomes.variables[::-1].tolist()]:
+            bits[self.word[x]] |= self.mask[x] << np.uint64(self.shift[x])
+            masks[x] = bits
+        return masks.ravel()

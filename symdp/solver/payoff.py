@@ -1,0 +1,98 @@
+"""What is to be maximised or evaluated: gains, a final value and a discount."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import accumulate, chain
+from operator import and_
+
+import numpy as np
+
+from symdp.diagrams import Diagram, Flat, Floats, Integers
+from symdp.errors import ModelError
+from symdp.model.compiled import CompiledModel
+from symdp.model.compiler import fold
+from symdp.solver import _passes
+
+Terms = tuple[Diagram, ...]
+"""Diagrams that stand for their sum, which may be far larger than all of them together."""
+
+
+@dataclass(frozen=True, eq=False)
+class Payoff:
+    compiled: CompiledModel
+    gains: tuple[Terms, ...]  # for each action
+    final: Terms
+    discount: float
+
+    @classmethod
+    def of(cls, compiled: CompiledModel) -> Payoff:
+        """A model's own R - C, V_0 and discount."""
+        gains = tuple(map(compiled.gain_terms, range(len(compiled.tables))))
+        return cls(compiled, gains, compiled.final_terms, compiled.model.discount)
+
+    @cached_property
+    def split(self) -> tuple[Terms, list[Terms]]:
+        """The terms that all actions share, and each one's own, with -inf where it is not allowed."""
+        counts = [Counter(terms) for terms in self.gains]
+        shared = reduce(and_, counts)
+        bars = [(allowed.where(0, -np.inf),) if (~allowed).any() else () for allowed in self.compiled.allowed]
+        return tuple(shared.elements()), [(*(own - shared).elements(), *bar) for own, bar in zip(counts, bars)]
+
+    @cached_property
+    def _table(self) -> tuple[Flat, Integers, Integers, Integers]:
+        groups = [self.split[0], *self.split[1]]
+        numbers: dict[Diagram, int] = {}
+        members = np.array([numbers.setdefault(term, len(numbers)) for term in chain(*groups)], np.int32)
+        flat = self.compiled.store.flatten(numbers)
+        return flat, np.array(flat.roots, np.int32), np.array([*accumulate(map(len, groups))], np.int32), members
+
+    def at(self, rows: Integers) -> Floats:
+        """The gain of each row and action, or -inf where the action is not allowed."""
+        flat, roots, bounds, members = self._table
+        out = np.empty((len(rows), len(self.gains)))
+        _passes.gains(flat.code.data, roots.data, flat.leaves.data, bounds.data, members.data, rows, out)
+        return out
+
+    @cached_property
+    def _magnitudes(self) -> dict[Diagram, float]:
+        return {term: float(np.abs(term.flat.leaves).max()) for term in {*chain(self.final, *self.gains)}}
+
+    @cached_property
+    def ceiling(self) -> float:
+        """A bound on any partial sum of a gain or of the final value."""
+        ceiling = max(sum(map(self._magnitudes.__getitem__, terms)) for terms in (self.final, *self.gains))
+        if not ceiling < 1e280:
+            raise ModelError("rewards and costs must stay under 1e280, or values would overflow: scale them down")
+        return ceiling
+
+    @property
+    def roundings(self) -> int:
+        """A bound on the roundings in forming ``gain + discount * mean``, those in the numbers included."""
+        return max(map(len, (self.final, *self.gains))) + 4
+
+    def scale(self) -> float:
+        """The largest ``|R - C|``, but no more than 1."""
+        probe = self.at(np.zeros((1, self.compiled.n), np.int32))
+        if (np.abs(probe[np.isfinite(probe)]) >= 1).any():
+            return 1.0
+        largest = 0.0
+        for terms in dict.fromkeys(self.gains):
+            if largest < 1:
+                largest = max(largest, self._largest(terms))
+        return min(largest, 1.0)
+
+    def _largest(self, terms: Sequence[Diagram]) -> float:
+        """The largest size of a sum. Eliminating variables one by one avoids building it."""
+        extremes = []
+        for sign in (1, -1):
+            left = [sign * term for term in terms]
+            for x in sorted({x for term in terms for x in self.compiled.support(term)}, key=self.compiled.order.index):
+                joined = [term for term in left if x in self.compiled.support(term)]
+                if joined:
+                    left = [term for term in left if term not in joined] + [fold(Diagram.__add__, joined).max_out(x)]
+            extremes.append(abs(sum(term.value for term in left)))
+        return max(extremes)
