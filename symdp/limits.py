@@ -34,7 +34,8 @@ def _resident() -> int:
 
 
 @cache
-def _half_the_machine() -> int:
+def default_memory() -> int:
+    """Half of the machine's, in bytes."""
     import psutil
 
     return int(psutil.virtual_memory().total) // 2
@@ -54,7 +55,7 @@ class _Watch:
         self.looked = now
         if self.baseline is None:
             self.baseline = _resident()
-        memory = self.memory or _half_the_machine()
+        memory = self.memory or default_memory()
         if _resident() - self.baseline + wanted > memory:
             raise LimitError(
                 f"stopped at the memory limit of {memory / 2**20:,.0f}M. Raise --max-memory, or {_ADVICE}"

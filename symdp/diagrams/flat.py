@@ -30,6 +30,12 @@ class Flat:
     def with_leaves(self, leaves: Floats) -> Flat:
         return Flat(self.sizes, self.code, self.roots, leaves)
 
+    def renamed(self, variables: Sequence[int]) -> Flat:
+        """The same function with variable i called `variables[i]`, fit only for another store to unflatten."""
+        code = self.code.copy()
+        code[self.nodes] = np.array(variables, np.int32)[code[self.nodes]]
+        return Flat(self.sizes, code, self.roots, self.leaves)
+
     @cached_property
     def nodes(self) -> Integers:
         """The place of each node."""

@@ -57,6 +57,10 @@ class Space(Protocol[F]):
 
     way: str
     variables: frozenset[int]
+    first_jump: int  # the backups after which jumping starts to pay
+
+    def count(self) -> int:
+        """The number of assignments to the variables that are covered."""
 
     def covers(self, rows: Integers) -> Flags: ...
 

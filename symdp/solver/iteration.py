@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 class Run(ABC, Generic[F]):
     value: F
+    kept: dict[int, F]  # by stage
     backups = 0
     bound = math.inf
     done = False
@@ -40,6 +41,13 @@ class Run(ABC, Generic[F]):
     @abstractmethod
     def progress(self) -> float:
         """The share of the run that is over."""
+
+    def stage(self, steps: int) -> F:
+        return self.kept[steps]
+
+    def recall(self, kept: dict[int, F], backups: int, bound: float) -> None:
+        """Take the end of an earlier run as this one's."""
+        self.kept, self.value, self.backups, self.bound, self.done = kept, kept[max(kept)], backups, bound, True
 
     def run(self, report: Callable[[float, int], None] | None = None) -> None:
         while not self.done:
@@ -58,9 +66,9 @@ def _backup(operator: Operator[F], value: F, leeway: float) -> tuple[F, float]:
 class Convergence(Run[F]):
     """Value iteration that jumps ahead now and then."""
 
-    def __init__(self, operator: Operator[F], start: F, tolerance: float, first_jump: int = 6) -> None:
+    def __init__(self, operator: Operator[F], start: F, tolerance: float, first_jump: int) -> None:
         self.operator, self.tolerance = operator, tolerance
-        self.previous = self.value = start
+        self.value = start
         self._discount = operator.payoff.discount
         self._aim = tolerance * (1 - self._discount)  # the change per backup that the tolerance allows
         self._next_jump = first_jump
@@ -77,7 +85,7 @@ class Convergence(Run[F]):
         new, rounding = _backup(self.operator, old, self._aim / 16)
         change = new - old
         residual = max(map(abs, self.operator.span(change)))
-        self.previous, self.value, self.backups = old, new, self.backups + 1
+        self.kept, self.value, self.backups = {0: old, 1: new}, new, self.backups + 1
         self.bound = (self._discount * residual + rounding) / (1 - self._discount)
         if jumping:
             # Jumps that keep failing grow ever rarer, until plain backups converge between two of them.
@@ -131,7 +139,7 @@ class Induction(Run[F]):
         self._operator, self.horizon, self._stationary = operator, horizon, stationary
         self._leeway = tolerance / 16 / max(horizon, 1)
         self.value, self.bound, self.done = start, 0.0, horizon == 0
-        self.kept: dict[int, F] = {0: start}
+        self.kept = {0: start}
         self._stride, self._bytes = 1, 0
         self._recent: dict[int, F] = {}
         self._lock = threading.Lock()

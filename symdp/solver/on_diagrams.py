@@ -23,6 +23,7 @@ class DiagramSpace:
     """The states in `care`. Elsewhere a function holds whatever keeps its diagram small."""
 
     way = "diagrams"
+    first_jump = 8
 
     def __init__(self, outcomes: Outcomes, care: Diagram) -> None:
         self.outcomes, self.care = outcomes, care
@@ -53,6 +54,9 @@ class DiagramSpace:
         draws, pending = self._draws
         means = self.store.expect(value, draws)
         return [self.compiled.expectation(mean, a) if pending[a] else mean for a, mean in enumerate(means)]
+
+    def count(self) -> int:
+        return self.care.count(self.variables)
 
     def covers(self, rows: Integers) -> Flags:
         return self.at(self.care, rows) != 0

@@ -110,6 +110,8 @@ class TapeChoices:
 
 
 class TapeSpace:
+    first_jump = 4
+
     def __init__(self, way: str, outcomes: Outcomes, tape: Tape) -> None:
         self.way, self.outcomes, self.tape = way, outcomes, tape
         self.variables = frozenset(outcomes.variables.tolist())
@@ -121,6 +123,9 @@ class TapeSpace:
         for first in range(0, count, stride):
             checkpoint()
             yield slice(first, first + stride)
+
+    def count(self) -> int:
+        return len(self.tape.rows)
 
     def covers(self, rows: Integers) -> Flags:
         return self.tape.find(rows) >= 0

@@ -96,3 +96,8 @@ class Payoff:
                     left = [term for term in left if term not in joined] + [fold(Diagram.__add__, joined).max_out(x)]
             extremes.append(abs(sum(term.value for term in left)))
         return max(extremes)
+
+
+def default_tolerance(payoff: Payoff) -> float:
+    """Small enough that a loose file, or tiny rewards, cannot lead to wrong advice."""
+    return 1e-6 * (payoff.scale() or 1.0)

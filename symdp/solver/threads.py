@@ -2,15 +2,28 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from symdp.errors import InputError
 from symdp.limits import checkpoint
 
 _Piece = TypeVar("_Piece")
 
-THREADS: ContextVar[int] = ContextVar("threads", default=min(os.cpu_count() or 1, 8))
+_threads: ContextVar[int] = ContextVar("threads", default=min(os.cpu_count() or 1, 8))
+
+
+@contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    if count is not None and not (isinstance(count, int) and count >= 1):
+        raise InputError(f"the number of threads must be at least 1, not {count}")
+    token = _threads.set(count or _threads.get())
+    try:
+        yield
+    finally:
+        _threads.reset(token)
 
 
 def for_each(work: Callable[[_Piece], None], pieces: Sequence[_Piece]) -> None:
@@ -31,7 +44,7 @@ def for_each(work: Callable[[_Piece], None], pieces: Sequence[_Piece]) -> None:
             failures.append(failure)
 
     # Threads are cheap beside a piece, and a pool would not survive a fork.
-    helpers = [threading.Thread(target=drain) for _ in range(min(THREADS.get(), len(pieces)) - 1)]
+    helpers = [threading.Thread(target=drain) for _ in range(min(_threads.get(), len(pieces)) - 1)]
     for helper in helpers:
         helper.start()
     try:

@@ -1,0 +1,138 @@
+"""The value of any policy under any reward, by the same operators and iterations that solve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symdp.diagrams import Diagram, Store
+from symdp.errors import InputError
+from symdp.limits import checkpoint, limits
+from symdp.model.compiled import CompiledModel
+from symdp.solver.bellman import Operator, Space
+from symdp.solver.iteration import Convergence, Induction, Run
+from symdp.solver.outcomes import Outcomes
+from symdp.solver.payoff import Payoff, Terms, default_tolerance
+from symdp.solver.queries import Valued
+from symdp.solver.stages import Stages
+from symdp.solver.ways import Finished, Race
+
+if TYPE_CHECKING:
+    from symdp.solver.solution import Solution
+
+Reward = Diagram | float | Sequence[Diagram | float]
+Rule = str | Diagram | Callable[[dict[str, str]], str]
+Policy = Rule | Sequence[Rule]
+
+_MOST_ASKED = 2**20  # states at which a policy given as a function is called
+
+
+class Evaluation(Valued):
+    """The value of a policy. Q is that of taking an action first, and following the policy after it."""
+
+
+def _terms(store: Store, amount: Diagram | float) -> Terms:
+    diagram = store.adopt(amount) if isinstance(amount, Diagram) else store.constant(amount)
+    if not np.isfinite(diagram.flat.leaves).all():
+        raise InputError("a reward must be a finite number in every state")
+    return (diagram,)
+
+
+def _payoff(compiled: CompiledModel, reward: Reward | None, final: Diagram | float | None, discount: float) -> Payoff:
+    store, actions = compiled.store, len(compiled.model.actions)
+    if reward is None:
+        gains, last = Payoff.of(compiled).gains, compiled.final_terms
+    else:
+        rewards = reward if isinstance(reward, Sequence | np.ndarray) else [reward] * actions
+        if len(rewards) != actions:
+            raise InputError(f"give one reward, or one for each of the {actions} actions, not {len(rewards)}")
+        gains, last = tuple(_terms(store, amount) for amount in rewards), ()
+    return Payoff(compiled, gains, last if final is None else _terms(store, final), discount)
+
+
+def _rule_diagram(solution: Solution, rule: Rule) -> Diagram:
+    """A rule as a diagram of action numbers, each of them allowed where it is chosen."""
+    model, compiled, store = solution.model, solution.compiled, solution.compiled.store
+    if isinstance(rule, str):
+        chosen = store.constant(model.action_index(rule))
+    elif isinstance(rule, Diagram):
+        chosen = store.adopt(rule)
+    elif solution.states > _MOST_ASKED:
+        raise InputError(f"a function would be called for {solution.states:,} states: give the policy as a diagram")
+    else:
+        rows = solution.scope.rows(range(compiled.n))
+        numbers = [checkpoint() or model.action_index(rule(model.decode(row))) for row in rows.tolist()]
+        chosen = store.from_rows(range(compiled.n), rows, numbers)
+    valid, fallback = store.zero, store.zero
+    for a, allowed in enumerate(compiled.allowed):
+        valid |= chosen.equals(a) & allowed
+        fallback = allowed.where(a, fallback)
+    if (~valid).any() and (path := (solution.scope & ~valid).pick()) is not None:
+        state = model.decode([path.get(i, 0) for i in range(compiled.n)])
+        shown = ",".join(f"{name}={value}" for name, value in state.items())
+        raise InputError(f"the policy does not choose an allowed action in the state {shown}")
+    return valid.where(chosen, fallback)
+
+
+def evaluate(
+    solution: Solution,
+    reward: Reward | None,
+    final: Diagram | float | None,
+    policy: Policy | None,
+    until: Diagram | None,
+    discount: float | None,
+    steps: int | None,
+    steps_left: int | None,
+) -> Evaluation:
+    """See `Solution.evaluate`."""
+    own, model = solution._stages, solution.model
+    first = own.number(steps_left, least=0)
+    discount = model.discount if discount is None else discount
+    if steps is not None and (not isinstance(steps, int | np.integer) or steps < 0):
+        raise InputError(f"the number of steps must be a whole number, at least 0, not {steps}")
+    if own.horizon is not None:
+        steps = first if steps is None else min(steps, first)
+    if not 0 <= discount <= 1 or (discount == 1 and steps is None):
+        raise InputError("the discount must be from 0 to 1, and 1 needs a number of steps")
+    listed = isinstance(policy, Sequence) and not isinstance(policy, str)
+    rules = [] if policy is None else [_rule_diagram(solution, rule) for rule in (policy if listed else [policy])]
+    if listed and len(rules) != own.horizon:
+        raise InputError("a list of policies needs a horizon, and an entry for each number of steps left")
+    changing = own.horizon is not None and (listed or policy is None)
+
+    def begin(space: Space[Any]) -> Run[Any]:
+        stop = until and payoff.compiled.store.adopt(until).differs(0)
+
+        @lru_cache(1)
+        def following(stage: int) -> Operator[Any]:
+            if rules:
+                return space.following(payoff, space.lift([rules[stage - 1 if listed else 0]]), stop)
+            advice = solution._policy(stage) if space is own.space else space.lift([solution._policy_diagram(stage)])
+            return space.following(payoff, advice, stop)
+
+        tolerance = min(solution.tolerance, default_tolerance(payoff))
+        if steps is None:
+            return Convergence(following(first), space.lift(payoff.final), tolerance, space.first_jump)
+        stage = (lambda k: first - steps + k) if changing else (lambda k: first)
+        return Induction(lambda k: following(stage(k)), space.lift(payoff.final), steps, tolerance, not changing)
+
+    with limits():
+        compiled = solution.compiled
+        payoff = _payoff(compiled, reward, final, discount)
+        tested = [*payoff.final, *(term for terms in payoff.gains for term in terms), *rules, *filter(None, [until])]
+        unknown = [diagram for diagram in set(tested) if not diagram.support <= own.space.variables]
+        if any(max(diagram.support) >= compiled.n for diagram in unknown):
+            raise InputError("a reward, policy or condition to evaluate may test only the current state")
+        if not unknown:
+            run = begin(own.space)
+            run.run()
+            return Evaluation(Stages(Finished(own.space, run, own.work), payoff, steps))
+        # Variables that were set aside matter here, so they need a space of their own.
+        variables = own.space.variables | compiled.ancestors(unknown)
+        compiled = CompiledModel(model, compiled.order)
+        payoff = _payoff(compiled, reward, final, discount)
+        race = Race(Outcomes(compiled, variables), compiled.store.adopt(solution._start), steps)
+        return Evaluation(Stages(race.finish(begin), payoff, steps), solution.compiled)

@@ -1,0 +1,91 @@
+"""A solution as plain data, in a form that does not depend on the way it was solved.
+
+Each kept stage is a diagram over the model's variables. Stages that share a shape, as all on a tape do,
+store it once. Restoring rebuilds the space of states, and takes no backup.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symdp.diagrams import Flat
+from symdp.errors import InputError
+from symdp.limits import limits
+from symdp.model import Model
+from symdp.model.compiled import CompiledModel
+from symdp.solver.outcomes import Outcomes
+from symdp.solver.payoff import Payoff
+from symdp.solver.solution import Solution
+from symdp.solver.stages import Stages, optimisation
+from symdp.solver.ways import WAYS, Finished, Race
+
+Arrays = dict[str, NDArray[Any]]
+_NUMBERS = ("tolerance", "strict_tolerance", "error_bound", "work")
+
+
+def take(solution: Solution) -> tuple[dict[str, Any], Arrays]:
+    stages = solution._stages
+    arrays: Arrays = {}
+    shapes: dict[int, tuple[int, Flat]] = {}
+    kept = []
+    for stage, value in sorted(stages.run.kept.items()):
+        flat = stages.space.freeze(value)
+        shape, _ = shapes.setdefault(id(flat.code), (len(shapes), flat))
+        arrays |= {f"code{shape}": flat.code, f"leaves{stage}": flat.leaves}
+        kept.append({"stage": stage, "shape": shape, "root": flat.roots[0]})
+    start = solution._start.flat
+    arrays |= {"start_code": start.code, "start_leaves": start.leaves}
+    numbers = solution.tolerance, solution._strict_tolerance, solution.error_bound, stages.work
+    return {
+        **dict(zip(_NUMBERS, map(float, numbers))),
+        "iterations": solution.iterations,
+        "way": stages.space.way,
+        "order": list(solution.compiled.order),
+        "start_root": start.roots[0],
+        "stages": kept,
+    }, arrays
+
+
+def _require(holds: object) -> None:
+    if not holds:
+        raise InputError("the stored solution is damaged: its parts do not fit its model")
+
+
+def _counts(*numbers: object) -> bool:
+    return all(type(number) is int and number >= 0 for number in numbers)
+
+
+def restore(model: Model, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Solution:
+    n = len(model.variables)
+    sizes = np.array([len(variable.values) for variable in model.variables], np.int32)
+
+    def flat(code: str, root: object, leaves: str) -> Flat:
+        _require(code in arrays and leaves in arrays and type(root) is int and abs(root) < 2**31)
+        parts = {"code": arrays[code], "roots": np.array([root], np.int32), "leaves": arrays[leaves]}
+        found = Flat.from_arrays(sizes, parts)
+        _require((np.abs(found.leaves) < 1e300).all())
+        return found
+
+    _require(isinstance(header, Mapping) and header.get("way") in WAYS and _counts(header.get("iterations")))
+    _require(all(type(header.get(name)) is float and 0 <= header[name] < math.inf for name in _NUMBERS))
+    order, listed = header.get("order"), header.get("stages")
+    _require(isinstance(order, list) and _counts(*order) and sorted(order) == list(range(n)))
+    _require(isinstance(listed, list) and all(isinstance(s, dict) and _counts(s.get("stage"), s.get("shape")) for s in listed))
+    kept = {s["stage"]: flat(f"code{s['shape']}", s.get("root"), f"leaves{s['stage']}") for s in header["stages"]}
+    last = 1 if model.horizon is None else header["iterations"]
+    _require(0 in kept and max(kept) == last and (model.horizon is None or min(1, model.horizon) <= last <= model.horizon))
+    with limits():
+        compiled = CompiledModel(model, order)
+        start = compiled.store.unflatten(flat("start_code", header.get("start_root"), "start_leaves"))[0].differs(0)
+        _require(start.any() and (compiled.init is None and start.is_constant or compiled.init and not (compiled.init.differs(0) & ~start).any()))
+        payoff = Payoff.of(compiled)
+        space = Race(Outcomes(compiled, compiled.live), start, model.horizon).space(header["way"])
+        run = optimisation(payoff, header["tolerance"])(space)
+        run.recall({stage: space.thaw(value) for stage, value in kept.items()}, header["iterations"], header["error_bound"])
+    stages = Stages(Finished(space, run, header["work"]), payoff, model.horizon)
+    return Solution(stages, start, header["tolerance"], header["strict_tolerance"])

@@ -1,0 +1,201 @@
+"""The one result of solving, however it was computed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache, partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from symdp.diagrams import Diagram, Flags, Flat, Integers
+from symdp.model import Model
+from symdp.solver import scope
+from symdp.solver.bellman import optimal_mask
+from symdp.solver.queries import State, Valued
+from symdp.solver.stages import Stages, tie_threshold
+from symdp.solver.ways import reach
+
+if TYPE_CHECKING:
+    from symdp.solver.evaluation import Evaluation, Policy, Reward
+
+
+class Solution(Valued):
+    """The optimal values and actions of a model. Every value is within `error_bound` of the truth.
+
+    A state is a mapping from variables to values, or text such as ``"Pd=5,G=off"``. A batch is an integer
+    array with a row for each state and a column for each variable, both values and variables numbered as
+    declared. With a horizon, `steps_left` is by default all of it. The *scope* is every state, or those
+    that `init` can reach; a state outside it is solved when it is asked about. Queries are safe from several
+    threads, and their answers do not depend on earlier ones.
+    """
+
+    def __init__(self, stages: Stages, start: Diagram, tolerance: float, strict_tolerance: float) -> None:
+        super().__init__(stages)
+        self.tolerance = tolerance
+        self.iterations = stages.run.backups
+        self.all_states = start.is_constant
+        self._start, self._strict_tolerance = start, strict_tolerance
+        self._names = [action.name for action in self.model.actions]
+        self._slack = partial(tie_threshold, tolerance)
+        # Under a loose tolerance many actions count as optimal, and the advice is the best as computed.
+        self._advice_slack = partial(tie_threshold, min(tolerance, strict_tolerance))
+        self._policy = lru_cache(256)(lambda stage: stages.choices(stage).policy(self._advice_slack))
+        self._policy_diagram = lru_cache(256)(lambda stage: stages.space.lower(self._policy(stage)))
+        self._advice = lru_cache(256)(self._covered_policy)
+        self._q_diagram = lru_cache(1024)(lambda a, stage: stages.space.lower(stages.choices(stage).q(a)))
+        self._optimal_diagram = lru_cache(1024)(
+            lambda a, stage: stages.space.lower(stages.choices(stage).optimal(a, self._slack))
+        )
+        self._covering = lru_cache(8)(partial(scope.covering, self))
+        self._apart = lru_cache(8)(partial(scope.solve_apart, self))
+
+    def __repr__(self) -> str:
+        return f"<Solution of {self.model.name}, within {self.error_bound:.2g} after {self.iterations} backups>"
+
+    def tie_threshold(self, value: Any) -> Any:
+        """How near two values of this size must be to count as equal. Takes arrays and diagrams too."""
+        return self._slack(value)
+
+    # Actions
+
+    def action(self, state: State | None = None, steps_left: int | None = None) -> str:
+        """The recommended action: the first optimal one that the model declares."""
+        row = self._row(state)
+        if state is not None:
+            advice, leaves = self._advice(steps_left)
+            if (a := leaves[advice.leaf_at(row)]) >= 0:
+                return self._names[a]
+        q = self.q_matrix(np.array([row], np.int32), steps_left)
+        return self._names[int(optimal_mask(q, self._advice_slack).argmax())]
+
+    def optimal_actions(self, state: State | None = None, steps_left: int | None = None) -> tuple[str, ...]:
+        """Every action whose Q is within the tie threshold of the best."""
+        optimal = self.optimal_mask(np.array([self._row(state)], np.int32), steps_left)[0]
+        return tuple(name for name, is_optimal in zip(self._names, optimal) if is_optimal)
+
+    def actions(self, rows: ArrayLike, steps_left: int | None = None) -> Integers:
+        """The number of the recommended action at each row."""
+        batch, (advice, _) = self._batch(rows), self._advice(steps_left)
+        actions = advice.leaves.astype(np.intp)[advice.leaves_at(batch)]
+        if advice.leaves.min() < 0 and (outside := actions < 0).any():
+            actions[outside] = optimal_mask(self.q_matrix(batch[outside], steps_left), self._advice_slack).argmax(1)
+        return actions
+
+    def optimal_mask(self, rows: ArrayLike, steps_left: int | None = None) -> Flags:
+        """Whether each action is optimal at each row."""
+        return optimal_mask(self.q_matrix(rows, steps_left), self._slack)
+
+    def _covered_policy(self, steps_left: int | None) -> tuple[Flat, list[int]]:
+        flat = self._stages.region.where(self.policy_diagram(steps_left), -1).flat
+        return flat, flat.leaves.astype(int).tolist()
+
+    # Diagrams, in `compiled.store`, which are meaningful inside the scope
+
+    def _number(self, action: int | str) -> int:
+        return self.model.action_index(action) if isinstance(action, str) else range(len(self._names))[action]
+
+    def q_diagram(self, action: int | str, steps_left: int | None = None) -> Diagram:
+        """An action's Q, which is -inf where it is not allowed."""
+        return self._q_diagram(self._number(action), self._stages.number(steps_left))
+
+    def optimal_diagram(self, action: int | str, steps_left: int | None = None) -> Diagram:
+        """1 where an action is optimal."""
+        return self._optimal_diagram(self._number(action), self._stages.number(steps_left))
+
+    def policy_diagram(self, steps_left: int | None = None) -> Diagram:
+        """The number of the recommended action."""
+        return self._policy_diagram(self._stages.number(steps_left))
+
+    def region(self, action: int | str, steps_left: int | None = None) -> Any:
+        """The states in scope where an action is optimal, as a `dd` BDD."""
+        from symdp.diagrams.sets import to_bdd
+
+        names = [variable.name for variable in self.model.variables]
+        return to_bdd(self.scope & self.optimal_diagram(action, steps_left), names)
+
+    # Scope
+
+    @cached_property
+    def scope(self) -> Diagram:
+        """1 at the states that this solution speaks of."""
+        return self._stages.region if self._covers_just_the_scope else reach(self.compiled, self._start)
+
+    @property
+    def _covers_just_the_scope(self) -> bool:
+        space = self._stages.space
+        return space.way != "dense" and len(space.variables) == self.compiled.n
+
+    @cached_property
+    def states(self) -> int:
+        """The number of states in scope."""
+        space = self._stages.space
+        return space.count() if self._covers_just_the_scope else self.scope.count(range(self.compiled.n))
+
+    def contains(self, rows: ArrayLike) -> Flags:
+        """Whether each row is in scope."""
+        batch = self._batch(rows)
+        return self._stages.space.covers(batch) if self._covers_just_the_scope else self.scope.evaluate(batch) != 0
+
+    def covering(self, row: Sequence[int]) -> Solution:
+        """This solution if the row is in scope, else one whose scope also has all that the row can reach."""
+        batch = self._batch([row])
+        return self if self.contains(batch)[0] else self._covering(tuple(batch[0].tolist()))
+
+    def solve_apart(self, rows: ArrayLike, steps_left: int | None = None) -> scope.Apart:
+        """Answers for rows outside the scope, as far as a budget of counted work allows."""
+        batch = self._batch(rows)
+        return self._apart(tuple(map(tuple, batch.tolist())))(steps_left)
+
+    def _beyond(self, rows: Integers) -> Stages:
+        return scope.solve_from(self, rows) if len(rows) > 1 else self._covering(tuple(rows[0].tolist()))._stages
+
+    # Other policies and rewards
+
+    def evaluate(
+        self,
+        reward: Reward | None = None,
+        *,
+        final: Diagram | float | None = None,
+        policy: Policy | None = None,
+        until: Diagram | None = None,
+        discount: float | None = None,
+        steps: int | None = None,
+        steps_left: int | None = None,
+    ) -> Evaluation:
+        """The expected sum of a reward under a policy, over this solution's scope.
+
+        `reward` is a number, a diagram, or one of them per action; by default R - C, with V_0 as `final`.
+        `policy` is an action's name, a diagram of action numbers, a function from a state to a name, or with
+        a horizon a list of those for 1, 2, ... steps left; by default the recommended actions. The process
+        ends, worth `final`, where `until` holds or after `steps`. It starts with `steps_left` of the horizon.
+        """
+        from symdp.solver.evaluation import evaluate
+
+        return evaluate(self, reward, final, policy, until, discount, steps, steps_left)
+
+    # Storage
+
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """All but the model, as plain data and arrays."""
+        from symdp.solver.snapshot import take
+
+        return take(self)
+
+    @staticmethod
+    def restore(model: Model, header: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Solution:
+        """The inverse of `snapshot`. Raises `InputError` if the parts do not fit."""
+        from symdp.solver.snapshot import restore
+
+        return restore(model, header, arrays)
+
+    def __reduce__(self) -> tuple[Callable[..., Solution], tuple[Any, ...]]:
+        return Solution.restore, (self.model, *self.snapshot())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained file, atomically, for `symdp.load_solution`."""
+        from symdp.solver.storage import save
+
+        save(self, path)

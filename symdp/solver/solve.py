@@ -1,0 +1,76 @@
+"""From a model to its solution.
+
+    V_0 = R        V_k+1(s) = max over allowed a of  R(s) - C(a, s) + discount * E[V_k(s') | s, a]
+
+With a horizon h the answer is V_h, and otherwise the limit. Every value is within the solution's
+`error_bound` of it.
+"""
+
+from __future__ import annotations
+
+import math
+
+from symdp.diagrams import Diagram
+from symdp.errors import InputError, did_you_mean
+from symdp.limits import limits
+from symdp.model import Model
+from symdp.model.compiled import CompiledModel
+from symdp.solver.outcomes import Outcomes
+from symdp.solver.payoff import Payoff, default_tolerance
+from symdp.solver.solution import Solution
+from symdp.solver.stages import Stages, optimisation
+from symdp.solver.threads import using_threads
+from symdp.solver.ways import Race, Report
+
+METHODS = ("value-iteration", "policy-iteration")
+
+
+def solve(
+    model: Model,
+    *,
+    tolerance: float | None = None,
+    discount: float | None = None,
+    horizon: int | None = None,
+    all_states: bool = False,
+    method: str = METHODS[0],
+    warm_start: Solution | None = None,
+    timeout: float | None = None,
+    max_memory: int | str | None = None,
+    threads: int | None = None,
+    progress: Report | None = None,
+) -> Solution:
+    """Solve the states that `init` can reach or, with `all_states` or no `init`, every state.
+
+    `tolerance` is the error to aim under: by default the least of the model's own, 1e-6, and a millionth of
+    the largest ``|R - C|``. `discount` and `horizon` replace the model's. With a horizon, both methods are
+    backward induction. `warm_start` is a solution of a similar model, whose values are the first guess.
+    Past `timeout` seconds or `max_memory` (such as ``"300M"``), `LimitError` is raised. `progress` hears the
+    share of the work that is done and the number of backups.
+    """
+    if not isinstance(model, Model):
+        raise InputError(f"solve takes a model, not {type(model).__name__}: read a file with symdp.load")
+    if method not in METHODS:
+        raise InputError(f"the method must be {' or '.join(METHODS)}, not {method!r}. {did_you_mean(method, METHODS)}")
+    if tolerance is not None and not 0 < tolerance < math.inf:
+        raise InputError(f"the tolerance must be a positive number, not {tolerance}")
+    with limits(timeout, max_memory), using_threads(threads):
+        if discount is not None or horizon is not None:
+            model = model.with_settings(discount=discount, horizon=horizon)
+        compiled = CompiledModel(model)
+        payoff = Payoff.of(compiled)
+        strict = min(model.tolerance or math.inf, default_tolerance(payoff))
+        tolerance = strict if tolerance is None else tolerance
+        start = compiled.store.one if all_states or model.init is None else compiled.diagram(model.init).differs(0)
+        begin = optimisation(payoff, tolerance, method == METHODS[1], warm_start and _guess(warm_start, compiled))
+        finished = Race(Outcomes(compiled, compiled.live), start, model.horizon).finish(begin, report=progress)
+        return Solution(Stages(finished, payoff, model.horizon), start, tolerance, strict)
+
+
+def _guess(old: Solution, compiled: CompiledModel) -> Diagram | None:
+    """Another solution's values over this model's variables, matched by name."""
+    if compiled.model.horizon is not None:
+        return None
+    places = {(v.name, v.values): x for x, v in enumerate(compiled.model.variables) if x in compiled.live}
+    renamed = [places.get((variable.name, variable.values), -1) for variable in old.model.variables]
+    value = old.value_diagram().cofactor({x: 0 for x, place in enumerate(renamed) if place < 0})
+    return compiled.store.unflatten(value.flat.renamed(renamed))[0]

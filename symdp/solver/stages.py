@@ -1,0 +1,83 @@
+"""A finished run, ready for questions: the value and Q at each number of steps left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from symdp.diagrams import Diagram, Floats, Integers
+from symdp.errors import StateError
+from symdp.solver.bellman import Choices, Space
+from symdp.solver.iteration import Convergence, Induction, PolicyIteration, Run
+from symdp.solver.payoff import Payoff
+from symdp.solver.ways import Finished
+
+_RELATIVE_TIE = 1e-10
+
+
+def tie_threshold(tolerance: float, value: Any) -> Any:
+    """How far under the best Q an action is still optimal."""
+    if isinstance(value, Diagram):
+        return value.map(lambda leaves: tie_threshold(tolerance, leaves))
+    if isinstance(value, np.ndarray):
+        return np.maximum(2 * tolerance, _RELATIVE_TIE * np.abs(value))
+    return max(2 * tolerance, _RELATIVE_TIE * abs(value))
+
+
+def optimisation(
+    payoff: Payoff, tolerance: float, by_policies: bool = False, guess: Diagram | None = None
+) -> Callable[[Space[Any]], Run[Any]]:
+    """How to begin solving a model, in whichever space."""
+    horizon = payoff.compiled.model.horizon
+
+    def begin(space: Space[Any]) -> Run[Any]:
+        if horizon is not None:
+            operator = space.optimising(payoff)
+            return Induction(lambda _: operator, space.lift(payoff.final), horizon, tolerance, stationary=True)
+        start = space.lift(payoff.final if guess is None else [guess])
+        if by_policies:
+            return PolicyIteration(space, payoff, start, tolerance)
+        return Convergence(space.optimising(payoff), start, tolerance, 1 if guess else space.first_jump)
+
+    return begin
+
+
+class Stages:
+    """Stage k is the value with k steps left. Without a horizon, the last two backups are stages 0 and 1."""
+
+    def __init__(self, finished: Finished, payoff: Payoff, horizon: int | None) -> None:
+        self.space, self.run, self.work = finished.space, finished.run, finished.work
+        self.payoff, self.horizon = payoff, horizon
+        self.choices = lru_cache(4)(self._choices)
+        self.value_diagram = lru_cache(64)(self._value_diagram)
+
+    def number(self, steps_left: int | None, least: int = 1) -> int:
+        """The stage that a user's `steps_left` means."""
+        if steps_left is None and (self.horizon is None or self.horizon >= least):
+            return 1 if self.horizon is None else self.horizon
+        if self.horizon is None:
+            raise StateError("the model has no horizon, so the steps left make no difference: leave them out")
+        if self.horizon < least:
+            raise StateError("with a horizon of 0 there is no action to take")
+        if not isinstance(steps_left, int | np.integer) or not least <= steps_left <= self.horizon:
+            raise StateError(f"the steps left must be a whole number from {least} to {self.horizon}, not {steps_left}")
+        return int(steps_left)
+
+    def _choices(self, stage: int) -> Choices[Any]:
+        return self.space.choices(self.payoff, self.run.stage(stage - 1))
+
+    def _value_diagram(self, stage: int) -> Diagram:
+        return self.space.lower(self.run.stage(stage))
+
+    def values(self, rows: Integers, stage: int) -> Floats:
+        return self.space.at(self.run.stage(stage), rows)
+
+    def q(self, rows: Integers, stage: int) -> Floats:
+        return self.choices(stage).at(rows)
+
+    @cached_property
+    def region(self) -> Diagram:
+        return self.space.region()
