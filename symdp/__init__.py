@@ -2,11 +2,14 @@
 
 from symdp import _kernel  # noqa: F401  (its import hook must precede every hot module)
 from symdp.errors import InputError, LimitError, ModelError, StateError, SymdpError
+from symdp.solver import Solution, solve
 
 __all__ = [
     "InputError",
     "LimitError",
     "ModelError",
+    "Solution",
     "StateError",
     "SymdpError",
+    "solve",
 ]

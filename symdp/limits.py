@@ -49,7 +49,9 @@ class _Watch:
     def check(self, wanted: int) -> None:
         now = time.monotonic()
         if self.timeout is not None and now - self.started > self.timeout:
-            raise LimitError(f"stopped at the time limit of {self.timeout:g} s. Raise --timeout, or {_ADVICE}")
+            raise LimitError(
+                f"stopped at the time limit of {self.timeout:g} s. Raise --timeout, or {_ADVICE}"
+            )
         if wanted < _LARGE and now - self.looked < _LOOK_EVERY:
             return
         self.looked = now

@@ -95,7 +95,9 @@ class CompiledModel(Compiler):
         return [(term, max(self.support(term), default=-1) >= self.n) for term in terms]
 
     def _terms(self, expression: Expression | None, a: int) -> tuple[Diagram, ...]:
-        return tuple(self.expectation(term, a) if ahead else term for term, ahead in self._summands(expression))
+        return tuple(
+            self.expectation(term, a) if ahead else term for term, ahead in self._summands(expression)
+        )
 
     def reward_term(self, name: str, a: int) -> Diagram:
         return self._total(self._terms(self.model.rewards[name], a))

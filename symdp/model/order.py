@@ -62,7 +62,9 @@ def _grow(neighbours: list[set[int]], first: int) -> tuple[int, list[int]]:
                 closes[next(iter(missing[other]))] += 1
         if not unplaced:
             return cost, order
-        x = min(unplaced, key=lambda y: (bool(missing[y]) - closes[y], len(missing[y]) - len(neighbours[y]), y))
+        x = min(
+            unplaced, key=lambda y: (bool(missing[y]) - closes[y], len(missing[y]) - len(neighbours[y]), y)
+        )
 
 
 def structural_order(model: Model) -> list[int]:

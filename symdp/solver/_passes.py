@@ -136,7 +136,11 @@ def mark_operands(
 
 
 def split(
-    nodes: cython.int[:, ::1], outcomes: cython.int[:, ::1], tables: cython.int[::1], count: int, width: cython.int
+    nodes: cython.int[:, ::1],
+    outcomes: cython.int[:, ::1],
+    tables: cython.int[::1],
+    count: int,
+    width: cython.int,
 ) -> np.ndarray:
     """Split each row's node by its outcome under each action's table. Returns `node * width + outcome`."""
     number: cython.int[::1] = np.zeros(count * width, np.int32).data

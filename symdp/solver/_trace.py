@@ -21,7 +21,7 @@ UNKNOWN = cython.declare(cython.int, -0x7FFFFFFF)
 Value = cython.fused_type(cython.uchar, cython.int)
 
 
-def longer(view: memoryview, size: int) -> memoryview:
+def longer(view: object, size: int) -> memoryview:
     """A copy with room for at least `size` items."""
     old = np.asarray(view)
     checkpoint(old.nbytes + old.itemsize * max(size - len(old), 0))
@@ -88,7 +88,11 @@ class Tracer:
             self.partition, self.partition_root = partition.code.data, partition.roots[0]
             self.remembered = layout.remembered.data
         self.variables, self.uncertain = outcomes.variables.data, outcomes.uncertain.data
-        self.sizes, self.offsets, self.bounds = outcomes.sizes.data, outcomes.offsets.data, outcomes.bounds.data
+        self.sizes, self.offsets, self.bounds = (
+            outcomes.sizes.data,
+            outcomes.offsets.data,
+            outcomes.bounds.data,
+        )
         self.targets, self.awaits = outcomes.targets.data, outcomes.awaits.data
         self.code, self.leaves = outcomes.flat.code.data, outcomes.flat.leaves.astype(np.int32).data
         self.roots, self.subjects = np.array(outcomes.flat.roots, np.int32).data, outcomes.subjects.data
@@ -209,7 +213,9 @@ class Tracer:
                 self.state_keys[self.states * self.words + w] = self.outlooks[at + w]
         self.slots += entries > 0
         self.states += entries == 0
-        self.enter(key << 32 | cython.cast(cython.ulonglong, cython.cast(cython.longlong, reference) - UNKNOWN))
+        self.enter(
+            key << 32 | cython.cast(cython.ulonglong, cython.cast(cython.longlong, reference) - UNKNOWN)
+        )
         return reference
 
     @cython.cfunc

@@ -50,7 +50,15 @@ def plan_dense(outcomes: Outcomes, backups: int) -> tuple[float, list[int]]:
                 total = work + nodes * (length * _ENTRY + _NODE)
                 key = frozenset([*order, x])
                 if key not in best or total < best[key][0]:
-                    best[key] = (total, [*order, x], seen | parents[x], wider, nodes, more, length // sizes[x])
+                    best[key] = (
+                        total,
+                        [*order, x],
+                        seen | parents[x],
+                        wider,
+                        nodes,
+                        more,
+                        length // sizes[x],
+                    )
         beam = sorted(best.values(), key=lambda entry: entry[0])[: min(1 + states * actions // 50_000, 200)]
     if not beam:
         return math.inf, []
@@ -69,13 +77,19 @@ class DenseProgram:
     nowhere = 0
 
     @classmethod
-    def of(cls, outcomes: Outcomes, lengths: Integers, levels: list[tuple[Integers, Integers]]) -> DenseProgram:
+    def of(
+        cls, outcomes: Outcomes, lengths: Integers, levels: list[tuple[Integers, Integers]]
+    ) -> DenseProgram:
         """From each level's kinds and parents, the latter numbered within their own level."""
         firsts = np.cumsum([0, 1, *(len(kinds) for _, kinds in levels)])
         checkpoint(12 * int(firsts[-1]))
         root = np.zeros(1, np.int32)
-        parents = np.concatenate([root, *(parents + first for (parents, _), first in zip(levels, firsts.tolist()))])
-        return cls(outcomes, lengths, firsts, parents, np.concatenate([root, *(kinds for _, kinds in levels)]))
+        parents = np.concatenate(
+            [root, *(parents + first for (parents, _), first in zip(levels, firsts.tolist()))]
+        )
+        return cls(
+            outcomes, lengths, firsts, parents, np.concatenate([root, *(kinds for _, kinds in levels)])
+        )
 
     @cached_property
     def cost(self) -> float:

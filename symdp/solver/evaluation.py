@@ -41,7 +41,9 @@ def _terms(store: Store, amount: Diagram | float) -> Terms:
     return (diagram,)
 
 
-def _payoff(compiled: CompiledModel, reward: Reward | None, final: Diagram | float | None, discount: float) -> Payoff:
+def _payoff(
+    compiled: CompiledModel, reward: Reward | None, final: Diagram | float | None, discount: float
+) -> Payoff:
     store, actions = compiled.store, len(compiled.model.actions)
     if reward is None:
         gains, last = Payoff.of(compiled).gains, compiled.final_terms
@@ -61,7 +63,9 @@ def _rule_diagram(solution: Solution, rule: Rule) -> Diagram:
     elif isinstance(rule, Diagram):
         chosen = store.adopt(rule)
     elif solution.states > _MOST_ASKED:
-        raise InputError(f"a function would be called for {solution.states:,} states: give the policy as a diagram")
+        raise InputError(
+            f"a function would be called for {solution.states:,} states: give the policy as a diagram"
+        )
     else:
         rows = solution.scope.rows(range(compiled.n))
         numbers = [checkpoint() or model.action_index(rule(model.decode(row))) for row in rows.tolist()]
@@ -98,7 +102,9 @@ def evaluate(
     if not 0 <= discount <= 1 or (discount == 1 and steps is None):
         raise InputError("the discount must be from 0 to 1, and 1 needs a number of steps")
     listed = isinstance(policy, Sequence) and not isinstance(policy, str)
-    rules = [] if policy is None else [_rule_diagram(solution, rule) for rule in (policy if listed else [policy])]
+    rules = (
+        [] if policy is None else [_rule_diagram(solution, rule) for rule in (policy if listed else [policy])]
+    )
     if listed and len(rules) != own.horizon:
         raise InputError("a list of policies needs a horizon, and an entry for each number of steps left")
     changing = own.horizon is not None and (listed or policy is None)
@@ -110,19 +116,30 @@ def evaluate(
         def following(stage: int) -> Operator[Any]:
             if rules:
                 return space.following(payoff, space.lift([rules[stage - 1 if listed else 0]]), stop)
-            advice = solution._policy(stage) if space is own.space else space.lift([solution._policy_diagram(stage)])
+            advice = (
+                solution._policy(stage)
+                if space is own.space
+                else space.lift([solution._policy_diagram(stage)])
+            )
             return space.following(payoff, advice, stop)
 
         tolerance = min(solution.tolerance, default_tolerance(payoff))
         if steps is None:
             return Convergence(following(first), space.lift(payoff.final), tolerance, space.first_jump)
         stage = (lambda k: first - steps + k) if changing else (lambda k: first)
-        return Induction(lambda k: following(stage(k)), space.lift(payoff.final), steps, tolerance, not changing)
+        return Induction(
+            lambda k: following(stage(k)), space.lift(payoff.final), steps, tolerance, not changing
+        )
 
     with limits():
         compiled = solution.compiled
         payoff = _payoff(compiled, reward, final, discount)
-        tested = [*payoff.final, *(term for terms in payoff.gains for term in terms), *rules, *filter(None, [until])]
+        tested = [
+            *payoff.final,
+            *(term for terms in payoff.gains for term in terms),
+            *rules,
+            *filter(None, [until]),
+        ]
         unknown = [diagram for diagram in set(tested) if not diagram.support <= own.space.variables]
         if any(max(diagram.support) >= compiled.n for diagram in unknown):
             raise InputError("a reward, policy or condition to evaluate may test only the current state")

@@ -47,7 +47,13 @@ class Run(ABC, Generic[F]):
 
     def recall(self, kept: dict[int, F], backups: int, bound: float) -> None:
         """Take the end of an earlier run as this one's."""
-        self.kept, self.value, self.backups, self.bound, self.done = kept, kept[max(kept)], backups, bound, True
+        self.kept, self.value, self.backups, self.bound, self.done = (
+            kept,
+            kept[max(kept)],
+            backups,
+            bound,
+            True,
+        )
 
     def run(self, report: Callable[[float, int], None] | None = None) -> None:
         while not self.done:
@@ -94,7 +100,9 @@ class Convergence(Run[F]):
         if residual < self._least / 2:
             self._least = residual
         self._first = min(self._first, self.bound) if self.backups == 1 else self._first
-        self.done = self.bound <= self.tolerance or (rounding > self._aim / 2 and self._settled(change, residual, rounding))
+        self.done = self.bound <= self.tolerance or (
+            rounding > self._aim / 2 and self._settled(change, residual, rounding)
+        )
 
     def _settled(self, change: F, residual: float, rounding: float) -> bool:
         """Whether to stop although doubles cannot certify the tolerance."""
@@ -105,7 +113,9 @@ class Convergence(Run[F]):
         if self._give_up == math.inf:
             self._give_up = self.backups + min(100 / (1 - self._discount), 50_000)
         if self.backups >= self._give_up:
-            log.warning("small values are lost in the rounding of large ones; all are within %.3g", self.bound)
+            log.warning(
+                "small values are lost in the rounding of large ones; all are within %.3g", self.bound
+            )
         return self.backups >= self._give_up
 
     @property
@@ -134,7 +144,12 @@ class Induction(Run[F]):
     """A fixed number of backups, with the value after each. `operator` gives the backup of each stage."""
 
     def __init__(
-        self, operator: Callable[[int], Operator[F]], start: F, horizon: int, tolerance: float, stationary: bool
+        self,
+        operator: Callable[[int], Operator[F]],
+        start: F,
+        horizon: int,
+        tolerance: float,
+        stationary: bool,
     ) -> None:
         self._operator, self.horizon, self._stationary = operator, horizon, stationary
         self._leeway = tolerance / 16 / max(horizon, 1)

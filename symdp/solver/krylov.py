@@ -18,7 +18,9 @@ def _dot(x: Floats, y: Floats) -> float:
     return float((x * y).sum())
 
 
-def fixed_point(step: Callable[[Floats], Floats], b: Floats, reduction: float, most: int) -> tuple[Floats, int]:
+def fixed_point(
+    step: Callable[[Floats], Floats], b: Floats, reduction: float, most: int
+) -> tuple[Floats, int]:
     """An x whose residual is at most `reduction` times b's if `most` steps allow, and the steps taken."""
     scale = float(np.abs(b).max())
     x, power, steps = np.zeros_like(b), 4, 0

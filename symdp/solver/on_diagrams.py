@@ -38,13 +38,19 @@ class DiagramSpace:
         @cache
         def odds(table: Diagram | None, x: int) -> tuple[Diagram, ...]:
             # A same-step parent is only renamed to its next value, which its children's tables test.
-            chances = table.cofactors(n + x) if table else [store.indicator(n + x, [v]) for v in range(store.sizes[x])]
+            chances = (
+                table.cofactors(n + x)
+                if table
+                else [store.indicator(n + x, [v]) for v in range(store.sizes[x])]
+            )
             return tuple(part.restrict(self.care) for part in store.odds(chances))
 
         draws, pending = [], []
         for tables in compiled.tables:
             moved = {x: table for x in self.outcomes.variables.tolist() if (table := tables[x])}
-            parents = {p - n for x, table in moved.items() for p in compiled.support(table) if n <= p != n + x}
+            parents = {
+                p - n for x, table in moved.items() for p in compiled.support(table) if n <= p != n + x
+            }
             draws.append({x: odds(None if x in parents else table, x) for x, table in moved.items()})
             pending.append(bool(parents))
         return Draws(store, draws), pending
@@ -110,7 +116,9 @@ class DiagramOperator:
         space, (shared, groups) = self.space, self._gains
         means = [mean.restrict(space.care) for mean in space.expect(self.payoff.discount * value)]
         if self.policy:
-            chosen = (self.policy.equals(a) * (gain + means[a]) for gain, group in groups.items() for a in group)
+            chosen = (
+                self.policy.equals(a) * (gain + means[a]) for gain, group in groups.items() for a in group
+            )
             best = reduce(Diagram.__add__, chosen)
         else:
             q = (gain + reduce(Diagram.maximum, (means[a] for a in group)) for gain, group in groups.items())

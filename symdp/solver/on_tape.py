@@ -47,7 +47,9 @@ class TapeOperator:
 
         def choose(pieces: list[_Piece]) -> None:
             for rows, ends, places, gains in pieces:
-                _passes.choose(ends.data, places.data, gains.data, means.data, best[rows].data, chosen[rows].data)
+                _passes.choose(
+                    ends.data, places.data, gains.data, means.data, best[rows].data, chosen[rows].data
+                )
 
         for_each(choose, self._shares)
         return best
@@ -78,7 +80,9 @@ class TapeOperator:
         program, places = self.program.pruned(places)
         reduction = max(precision / size, 1e-10 if settled else 1e-2 * (1 - discount))
         most = int(40 / (1 - discount))
-        correction, steps = fixed_point(lambda x: program.play(x, discount)[places], change, min(reduction, 0.1), most)
+        correction, steps = fixed_point(
+            lambda x: program.play(x, discount)[places], change, min(reduction, 0.1), most
+        )
         return value + correction, 1 + int(steps * (program.cost + 5 * len(value) + 5000) / self.cost / 4)
 
 
@@ -156,7 +160,9 @@ class TapeSpace:
             return self._store.unflatten(self.freeze(function))[0]
         variables, total = self.outcomes.variables, self._store.zero
         for rows in (slice(first, first + _TRIE) for first in range(0, len(function), _TRIE)):
-            total += self._store.from_rows(variables.tolist(), self.tape.rows[rows][:, variables], function[rows])
+            total += self._store.from_rows(
+                variables.tolist(), self.tape.rows[rows][:, variables], function[rows]
+            )
         return total
 
     def at(self, function: Floats, rows: Integers) -> Floats:

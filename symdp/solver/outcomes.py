@@ -42,7 +42,11 @@ def _number_outcomes(
                 outcome = (-1, tuple(v for v, p in enumerate(chances) if p), tuple(filter(None, chances)))
             else:
                 parent = min(row.support - {n + x}, key=store.levels.__getitem__)
-                outcome = (parent - n, tuple(map(number, row.cofactors(parent))), (0.0,) * store.sizes[parent])
+                outcome = (
+                    parent - n,
+                    tuple(map(number, row.cofactors(parent))),
+                    (0.0,) * store.sizes[parent],
+                )
             done[row] = numbers.setdefault(outcome, len(numbers))
         return done[row]
 

@@ -40,7 +40,9 @@ class Payoff:
         counts = [Counter(terms) for terms in self.gains]
         shared = reduce(and_, counts)
         bars = [(allowed.where(0, -np.inf),) if (~allowed).any() else () for allowed in self.compiled.allowed]
-        return tuple(shared.elements()), [(*(own - shared).elements(), *bar) for own, bar in zip(counts, bars)]
+        return tuple(shared.elements()), [
+            (*(own - shared).elements(), *bar) for own, bar in zip(counts, bars)
+        ]
 
     @cached_property
     def _table(self) -> tuple[Flat, Integers, Integers, Integers]:
@@ -48,7 +50,12 @@ class Payoff:
         numbers: dict[Diagram, int] = {}
         members = np.array([numbers.setdefault(term, len(numbers)) for term in chain(*groups)], np.int32)
         flat = self.compiled.store.flatten(numbers)
-        return flat, np.array(flat.roots, np.int32), np.array([*accumulate(map(len, groups))], np.int32), members
+        return (
+            flat,
+            np.array(flat.roots, np.int32),
+            np.array([*accumulate(map(len, groups))], np.int32),
+            members,
+        )
 
     def at(self, rows: Integers) -> Floats:
         """The gain of each row and action, or -inf where the action is not allowed."""
@@ -66,7 +73,9 @@ class Payoff:
         """A bound on any partial sum of a gain or of the final value."""
         ceiling = max(sum(map(self._magnitudes.__getitem__, terms)) for terms in (self.final, *self.gains))
         if not ceiling < 1e280:
-            raise ModelError("rewards and costs must stay under 1e280, or values would overflow: scale them down")
+            raise ModelError(
+                "rewards and costs must stay under 1e280, or values would overflow: scale them down"
+            )
         return ceiling
 
     @property
@@ -90,10 +99,14 @@ class Payoff:
         extremes = []
         for sign in (1, -1):
             left = [sign * term for term in terms]
-            for x in sorted({x for term in terms for x in self.compiled.support(term)}, key=self.compiled.order.index):
+            for x in sorted(
+                {x for term in terms for x in self.compiled.support(term)}, key=self.compiled.order.index
+            ):
                 joined = [term for term in left if x in self.compiled.support(term)]
                 if joined:
-                    left = [term for term in left if term not in joined] + [fold(Diagram.__add__, joined).max_out(x)]
+                    left = [term for term in left if term not in joined] + [
+                        fold(Diagram.__add__, joined).max_out(x)
+                    ]
             extremes.append(abs(sum(term.value for term in left)))
         return max(extremes)
 

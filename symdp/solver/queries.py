@@ -63,16 +63,22 @@ class Valued:
     def _batch(self, rows: ArrayLike) -> Integers:
         try:
             array = np.asarray(rows)
-            batch = checked_rows(array.reshape(0, len(self._sizes)) if array.shape == (0,) else array, self._sizes)
+            batch = checked_rows(
+                array.reshape(0, len(self._sizes)) if array.shape == (0,) else array, self._sizes
+            )
         except InputError as error:
             raise StateError(*error.problems) from None
         except ValueError:
             raise StateError("every row needs one value for each variable") from None
         if batch.shape[1] != len(self._sizes):
-            raise StateError(f"a row needs {len(self._sizes)} values, one for each variable, not {batch.shape[1]}")
+            raise StateError(
+                f"a row needs {len(self._sizes)} values, one for each variable, not {batch.shape[1]}"
+            )
         return batch
 
-    def _ask(self, question: Callable[[Stages, Integers, int], Floats], rows: ArrayLike, stage: int) -> Floats:
+    def _ask(
+        self, question: Callable[[Stages, Integers, int], Floats], rows: ArrayLike, stage: int
+    ) -> Floats:
         batch = self._batch(rows)
         covered = self._stages.space.covers(batch)
         if covered.all():

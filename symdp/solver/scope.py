@@ -43,7 +43,9 @@ def _afresh(solution: Solution) -> CompiledModel:
 
 def _solve(solution: Solution, compiled: CompiledModel, rows: Integers, budget: float) -> Stages:
     payoff, horizon = Payoff.of(compiled), solution.model.horizon
-    race = Race(Outcomes(compiled, compiled.live), compiled.store.from_rows(range(compiled.n), rows, 1), horizon)
+    race = Race(
+        Outcomes(compiled, compiled.live), compiled.store.from_rows(range(compiled.n), rows, 1), horizon
+    )
     with limits():
         return Stages(race.finish(optimisation(payoff, solution.tolerance), budget), payoff, horizon)
 
@@ -88,6 +90,8 @@ def solve_apart(solution: Solution, given: tuple[tuple[int, ...], ...]) -> Calla
             new = source.space.covers(rows) & ~solved
             values[new], q[new] = source.values(rows[new], stage), source.q(rows[new], stage)
             solved |= new
-        return Apart(solved, values, q, optimal_mask(q, solution.tie_threshold) & solved[:, None], int(budget))
+        return Apart(
+            solved, values, q, optimal_mask(q, solution.tie_threshold) & solved[:, None], int(budget)
+        )
 
     return answers

@@ -75,17 +75,40 @@ def restore(model: Model, header: Mapping[str, Any], arrays: Mapping[str, NDArra
     _require(all(type(header.get(name)) is float and 0 <= header[name] < math.inf for name in _NUMBERS))
     order, listed = header.get("order"), header.get("stages")
     _require(isinstance(order, list) and _counts(*order) and sorted(order) == list(range(n)))
-    _require(isinstance(listed, list) and all(isinstance(s, dict) and _counts(s.get("stage"), s.get("shape")) for s in listed))
-    kept = {s["stage"]: flat(f"code{s['shape']}", s.get("root"), f"leaves{s['stage']}") for s in header["stages"]}
+    _require(
+        isinstance(listed, list)
+        and all(isinstance(s, dict) and _counts(s.get("stage"), s.get("shape")) for s in listed)
+    )
+    kept = {
+        s["stage"]: flat(f"code{s['shape']}", s.get("root"), f"leaves{s['stage']}") for s in header["stages"]
+    }
     last = 1 if model.horizon is None else header["iterations"]
-    _require(0 in kept and max(kept) == last and (model.horizon is None or min(1, model.horizon) <= last <= model.horizon))
+    _require(
+        0 in kept
+        and max(kept) == last
+        and (model.horizon is None or min(1, model.horizon) <= last <= model.horizon)
+    )
     with limits():
         compiled = CompiledModel(model, order)
-        start = compiled.store.unflatten(flat("start_code", header.get("start_root"), "start_leaves"))[0].differs(0)
-        _require(start.any() and (compiled.init is None and start.is_constant or compiled.init and not (compiled.init.differs(0) & ~start).any()))
+        start = compiled.store.unflatten(flat("start_code", header.get("start_root"), "start_leaves"))[
+            0
+        ].differs(0)
+        _require(
+            start.any()
+            and (
+                compiled.init is None
+                and start.is_constant
+                or compiled.init
+                and not (compiled.init.differs(0) & ~start).any()
+            )
+        )
         payoff = Payoff.of(compiled)
         space = Race(Outcomes(compiled, compiled.live), start, model.horizon).space(header["way"])
         run = optimisation(payoff, header["tolerance"])(space)
-        run.recall({stage: space.thaw(value) for stage, value in kept.items()}, header["iterations"], header["error_bound"])
+        run.recall(
+            {stage: space.thaw(value) for stage, value in kept.items()},
+            header["iterations"],
+            header["error_bound"],
+        )
     stages = Stages(Finished(space, run, header["work"]), payoff, model.horizon)
     return Solution(stages, start, header["tolerance"], header["strict_tolerance"])

@@ -53,7 +53,9 @@ class Solution(Valued):
         self._apart = lru_cache(8)(partial(scope.solve_apart, self))
 
     def __repr__(self) -> str:
-        return f"<Solution of {self.model.name}, within {self.error_bound:.2g} after {self.iterations} backups>"
+        return (
+            f"<Solution of {self.model.name}, within {self.error_bound:.2g} after {self.iterations} backups>"
+        )
 
     def tie_threshold(self, value: Any) -> Any:
         """How near two values of this size must be to count as equal. Takes arrays and diagrams too."""
@@ -81,7 +83,9 @@ class Solution(Valued):
         batch, (advice, _) = self._batch(rows), self._advice(steps_left)
         actions = advice.leaves.astype(np.intp)[advice.leaves_at(batch)]
         if advice.leaves.min() < 0 and (outside := actions < 0).any():
-            actions[outside] = optimal_mask(self.q_matrix(batch[outside], steps_left), self._advice_slack).argmax(1)
+            actions[outside] = optimal_mask(
+                self.q_matrix(batch[outside], steps_left), self._advice_slack
+            ).argmax(1)
         return actions
 
     def optimal_mask(self, rows: ArrayLike, steps_left: int | None = None) -> Flags:
@@ -137,7 +141,11 @@ class Solution(Valued):
     def contains(self, rows: ArrayLike) -> Flags:
         """Whether each row is in scope."""
         batch = self._batch(rows)
-        return self._stages.space.covers(batch) if self._covers_just_the_scope else self.scope.evaluate(batch) != 0
+        return (
+            self._stages.space.covers(batch)
+            if self._covers_just_the_scope
+            else self.scope.evaluate(batch) != 0
+        )
 
     def covering(self, row: Sequence[int]) -> Solution:
         """This solution if the row is in scope, else one whose scope also has all that the row can reach."""
@@ -150,7 +158,9 @@ class Solution(Valued):
         return self._apart(tuple(map(tuple, batch.tolist())))(steps_left)
 
     def _beyond(self, rows: Integers) -> Stages:
-        return scope.solve_from(self, rows) if len(rows) > 1 else self._covering(tuple(rows[0].tolist()))._stages
+        return (
+            scope.solve_from(self, rows) if len(rows) > 1 else self._covering(tuple(rows[0].tolist()))._stages
+        )
 
     # Other policies and rewards
 

@@ -50,7 +50,9 @@ def solve(
     if not isinstance(model, Model):
         raise InputError(f"solve takes a model, not {type(model).__name__}: read a file with symdp.load")
     if method not in METHODS:
-        raise InputError(f"the method must be {' or '.join(METHODS)}, not {method!r}. {did_you_mean(method, METHODS)}")
+        raise InputError(
+            f"the method must be {' or '.join(METHODS)}, not {method!r}. {did_you_mean(method, METHODS)}"
+        )
     if tolerance is not None and not 0 < tolerance < math.inf:
         raise InputError(f"the tolerance must be a positive number, not {tolerance}")
     with limits(timeout, max_memory), using_threads(threads):
@@ -60,9 +62,17 @@ def solve(
         payoff = Payoff.of(compiled)
         strict = min(model.tolerance or math.inf, default_tolerance(payoff))
         tolerance = strict if tolerance is None else tolerance
-        start = compiled.store.one if all_states or model.init is None else compiled.diagram(model.init).differs(0)
-        begin = optimisation(payoff, tolerance, method == METHODS[1], warm_start and _guess(warm_start, compiled))
-        finished = Race(Outcomes(compiled, compiled.live), start, model.horizon).finish(begin, report=progress)
+        start = (
+            compiled.store.one
+            if all_states or model.init is None
+            else compiled.diagram(model.init).differs(0)
+        )
+        begin = optimisation(
+            payoff, tolerance, method == METHODS[1], warm_start and _guess(warm_start, compiled)
+        )
+        finished = Race(Outcomes(compiled, compiled.live), start, model.horizon).finish(
+            begin, report=progress
+        )
         return Solution(Stages(finished, payoff, model.horizon), start, tolerance, strict)
 
 

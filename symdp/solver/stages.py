@@ -36,7 +36,9 @@ def optimisation(
     def begin(space: Space[Any]) -> Run[Any]:
         if horizon is not None:
             operator = space.optimising(payoff)
-            return Induction(lambda _: operator, space.lift(payoff.final), horizon, tolerance, stationary=True)
+            return Induction(
+                lambda _: operator, space.lift(payoff.final), horizon, tolerance, stationary=True
+            )
         start = space.lift(payoff.final if guess is None else [guess])
         if by_policies:
             return PolicyIteration(space, payoff, start, tolerance)
@@ -63,7 +65,9 @@ class Stages:
         if self.horizon < least:
             raise StateError("with a horizon of 0 there is no action to take")
         if not isinstance(steps_left, int | np.integer) or not least <= steps_left <= self.horizon:
-            raise StateError(f"the steps left must be a whole number from {least} to {self.horizon}, not {steps_left}")
+            raise StateError(
+                f"the steps left must be a whole number from {least} to {self.horizon}, not {steps_left}"
+            )
         return int(steps_left)
 
     def _choices(self, stage: int) -> Choices[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -66,7 +67,9 @@ class SparseProgram:
         means[len(self.kinds)] = 0
         np.multiply(values, scale, out=means[len(self.kinds) + 1 :])
         outcomes = self.outcomes
-        _passes.play(self.kinds.data, self.operands.data, outcomes.bounds.data, outcomes.chances.data, means.data)
+        _passes.play(
+            self.kinds.data, self.operands.data, outcomes.bounds.data, outcomes.chances.data, means.data
+        )
         return means
 
     def pruned(self, places: Integers) -> tuple[Program, Integers]:
@@ -121,7 +124,7 @@ class Search:
             if tracer.states > most_states or tracer.entries >= most_entries:
                 return False
             checkpoint()
-            tracer.search(tracer.traced + stride, int(min(tracer.entries + self._STRIDE, most_entries)))
+            tracer.search(tracer.traced + stride, math.ceil(min(tracer.entries + self._STRIDE, most_entries)))
         return True
 
     def tape(self) -> Tape:

@@ -136,7 +136,9 @@ class Race:
             # The dense tape's cost is known beforehand, so the others get only a part of it to try in.
             last = dense_work <= min(_GROWTH * allowance, budget)
             space = self.sparse(min(allowance, dense_work / _GROWTH))
-            if space is None and (finished := self.diagrams(begin, min(allowance, dense_work / _GROWTH), report)):
+            if space is None and (
+                finished := self.diagrams(begin, min(allowance, dense_work / _GROWTH), report)
+            ):
                 break
             if space is None and last:
                 space, self.work = self.dense(order), dense_work
