@@ -8,12 +8,18 @@ A model is immutable and holds expression trees. Diagrams come from compiling it
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
+from types import MappingProxyType
+from typing import Any
 
-from symdp.errors import Location
+from symdp.errors import Location, ModelError
+from symdp.model.checks import check, setting_problems
+from symdp.model.compiler import Compiler
 from symdp.model.expressions import Expression, Formula, Scalar
+from symdp.model.parameters import evaluate, overridden, resolve
 from symdp.model.states import Names, State, encode
 
 
@@ -64,6 +70,14 @@ class Model:
     name: str = "model"
     discount_formula: Formula | None = None  # where the discount depends on parameters
 
+    def __post_init__(self) -> None:
+        for name in ("rewards", "conditions", "parameters"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+        if self.discount_formula is not None:
+            object.__setattr__(self, "discount", self.number(self.discount_formula))
+
+    # States and names
+
     @cached_property
     def variable_index(self) -> Names:
         """Call it with a variable's name for its position."""
@@ -81,8 +95,6 @@ class Model:
     @cached_property
     def initial_state(self) -> tuple[int, ...] | None:
         """The row of the starting state, if init is a single state."""
-        from symdp.model.compiler import Compiler
-
         if self.init is None:
             return None if self.variables else ()
         start, everything = Compiler(self).diagram(self.init), range(len(self.variables))
@@ -99,11 +111,71 @@ class Model:
         """The state that a row stands for."""
         return {variable.name: variable.values[value] for variable, value in zip(self.variables, row)}
 
+    def expressions(self) -> Iterator[Expression]:
+        """The root of every expression tree in the model."""
+        for action in self.actions:
+            yield from filter(None, (*action.tables, action.cost, action.precondition))
+        yield from filter(None, (*self.rewards.values(), *self.conditions.values(), self.init))
+
+    # Parameters and settings
+
+    @cached_property
+    def parameter_values(self) -> Mapping[str, Fraction]:
+        """The exact value of each parameter."""
+        return MappingProxyType(resolve(self.parameters)[0])
+
+    @cached_property
+    def _numbers(self) -> dict[Formula, float]:
+        return {}
+
     def number(self, scalar: Scalar) -> float:
-        """A number of the model, under its parameter values."""
+        """A number of the model under its parameter values, or NaN, which the checks refuse."""
         if not isinstance(scalar, Formula):
             return scalar
-        exact = scalar.exact
-        while symbols := exact.free_symbols:
-            exact = exact.xreplace({symbol: self.parameters[symbol.name].exact for symbol in symbols})
-        return float(exact)
+        if scalar not in self._numbers:
+            try:
+                self._numbers[scalar] = float(evaluate(scalar.exact, self.parameter_values))
+            except ArithmeticError:
+                return math.nan
+        return self._numbers[scalar]
+
+    def changed(
+        self,
+        *,
+        parameters: Mapping[str, object] | None = None,
+        discount: float | None = None,
+        horizon: int | None = None,
+    ) -> Model:
+        """This model with other numbers, not yet checked."""
+        changes: dict[str, Any] = {}
+        if parameters:
+            changes["parameters"] = overridden(self.parameters, parameters)
+        if discount is not None:
+            changes |= {"discount": _real(discount, "discount"), "discount_formula": None}
+        if horizon is not None:
+            steps = _real(horizon, "horizon")
+            changes["horizon"] = int(steps) if steps.is_integer() else steps
+        return replace(self, **changes) if changes else self
+
+    def with_parameters(self, parameters: Mapping[str, object]) -> Model:
+        """The checked model with new values, such as 0.2 or "1/3", for some parameters."""
+        model = self.changed(parameters=parameters)
+        check(model)
+        return model
+
+    def with_settings(self, discount: float | None = None, horizon: int | None = None) -> Model:
+        """The checked model with another discount or horizon."""
+        model = self.changed(discount=discount, horizon=horizon)
+        if problems := list(setting_problems(model, {})):
+            raise ModelError(*problems)
+        return model
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {len(self.variables)} variables, {len(self.actions)} actions>"
+
+
+def _real(number: Any, what: str) -> float:
+    try:
+        return float(number)
+    except (TypeError, ValueError, OverflowError):
+        raise ModelError(f"the {what} must be a number that a float can hold") from None

@@ -1,0 +1,9 @@
+"""Text to `Model`, with located errors.
+
+`_scanner` makes tokens, `parsing` runs the lark grammar on them, `scope` and `trees` give words and groups
+their meaning, and `reader` assembles the model.
+"""
+
+from symdp.language.loading import load, loads
+
+__all__ = ["load", "loads"]

@@ -1,0 +1,57 @@
+"""Collects the mistakes in a text, so that one run shows them all."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from symdp.errors import Location, ModelError, Problem, Source
+from symdp.model.bounds import MOST_PROBLEMS
+
+_DECIMAL_COMMA = re.compile(r"[(\s]-?\d+,\d+(\s+-?\d+,\d+)*\s*(\)|$)|\d,\d+\s+[^\W\d]", re.MULTILINE)
+
+
+def shown(word: str) -> str:
+    """A user's word, fit for a one-line message."""
+    return "".join(c if c.isprintable() else "?" for c in word[:60]) + "..." * (len(word) > 60)
+
+
+class Report:
+    """`skipped` holds the words of text that could not be parsed: they are not reported as unknown."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.problems: list[Problem] = []
+        self.skipped: set[str] = set()
+
+    def at(self, offset: int) -> Location:
+        return Location(self.source, offset)
+
+    def add(self, offset: int, message: str, note: str = "") -> None:
+        self.extend([Problem(message, self.at(offset), note)])
+
+    def extend(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            if problem not in self.problems:
+                self.problems.append(problem)
+            if len(self.problems) >= MOST_PROBLEMS:
+                raise ModelError(*self.error().problems, f"stopped after {MOST_PROBLEMS} errors")
+
+    def error(self) -> ModelError:
+        """Everything found, in the order of the text."""
+        ordered = sorted(self.problems, key=lambda p: p.where.offset if p.where else len(self.source.text))
+        return ModelError(*map(self._hinted, ordered))
+
+    def _hinted(self, problem: Problem) -> Problem:
+        if problem.where is None:
+            return replace(problem, message=f"{self.source.name}: {problem.message}")
+        at, text = problem.where.offset, self.source.text
+        near = text[max(at - 12, text.rfind("\n", 0, at) + 1) : at + 80].partition("\n")[0].partition("//")[0]
+        if _DECIMAL_COMMA.search(near):
+            hint = "a comma separates numbers: write decimals with a point, as in 0.5"
+        elif "\ufffd" in near:
+            hint = "some bytes here are not UTF-8: save the file as UTF-8"
+        else:
+            return problem
+        return replace(problem, note=f"{problem.note}; {hint}" if problem.note else hint)

@@ -1,0 +1,17 @@
+"""The stated limits on a model. Input past one is refused at once. docs/formats.md lists them."""
+
+MOST_BYTES = 128 * 2**20  # of a file, unpacked
+MOST_NESTING = 10_000
+MOST_VARIABLES = 2_000
+MOST_VALUES = 2_000  # of one variable
+MOST_ACTIONS = 10_000
+MOST_HORIZON = 1_000_000
+LARGEST_NUMBER = 1e100  # of a reward, cost or weight: sums and squares of values then stay finite
+
+MOST_FORMULA_LENGTH = 2_000
+MOST_FORMULA_NESTING = 30
+MOST_EXPONENT = 1_000
+MOST_BITS = 10_000  # of the numerator or denominator of an exact number
+
+MOST_PROBLEMS = 100
+ROW_TOLERANCE = 1e-6

@@ -1,0 +1,143 @@
+"""Checks that a table gives a distribution in every context.
+
+A plain tree is passed on its distinct leaves. Anything else, and anything suspect, is judged on its diagram.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from symdp.errors import Location, Problem
+from symdp.limits import checkpoint
+from symdp.model.bounds import LARGEST_NUMBER, ROW_TOLERANCE
+from symdp.model.expressions import Expression, Normalised, Number, Switch, Vector, bottom_up
+from symdp.model.states import describe
+
+if TYPE_CHECKING:
+    from symdp.diagrams import Diagram
+    from symdp.model.compiler import Compiler
+    from symdp.model.model import Model
+
+_MOST_ROWS = 20  # bad rows sought in one table
+_SLACK = ROW_TOLERANCE * (1 + 1e-9)  # so that three times 0.333333 passes
+
+
+def follow(expression: Expression, path: Mapping[int, int], n: int) -> tuple[Expression, dict[int, int]]:
+    """The part to which some values of diagram variables lead, and the tests on the way."""
+    tests: dict[int, int] = {}
+    while isinstance(expression, Switch) and (tested := expression.variable + n * expression.primed) in path:
+        tests[tested] = path[tested]
+        expression = expression.operands[path[tested]]
+    return expression, tests
+
+
+def when(model: Model, subject: str, context: Mapping[int, int]) -> str:
+    return f"in {subject}, when {describe(model, context)}" if context else f"in {subject}"
+
+
+class Rows:
+    """Judges the tables of one variable. With `partial`, NaN marks a mistake that is already reported."""
+
+    def __init__(self, model: Model, variable: int, compiler: Callable[[], Compiler], partial: bool) -> None:
+        self.model, self.variable, self.compiler, self.partial = model, variable, compiler, partial
+        self.name, self.size = model.variables[variable].name, len(model.variables[variable].values)
+        self.parents: dict[Expression, int] = {}  # the next values that a part tests, as bits
+        self.judged: set[Expression] = set()
+        self._plain: set[Expression] = set()
+        self._misfits: set[Expression] = set()  # parts that hold a vector of the wrong length
+        self._reported: set[tuple[Expression, str]] = set()
+
+    def problems(self, table: Expression, subject: str) -> list[Problem]:
+        found = self._survey(table, subject)
+        if table in self._plain or table in self._misfits:
+            return found
+        return list(self._judge(table, subject))
+
+    def fits(self, table: Expression) -> bool:
+        """Whether a table that has been judged can be compiled."""
+        return table not in self._misfits
+
+    def _is_row(self, entries: list[float]) -> bool:
+        total = sum(entries)
+        fits = 0 < total < LARGEST_NUMBER if self.model.unnormalised else abs(total - 1) <= _SLACK
+        return fits and min(entries) >= 0
+
+    def _survey(self, table: Expression, subject: str) -> list[Problem]:
+        parents, plain, number, found = self.parents, self._plain, self.model.number, []
+        for part in bottom_up([table], parents):
+            tested = 0
+            if isinstance(part, Number):
+                sound = self._is_row([number(part.value) * self.size])
+            elif isinstance(part, Vector):
+                sound = len(part.entries) == self.size and self._is_row([*map(number, part.entries)])
+                if len(part.entries) != self.size:
+                    message = f"{self.name} has {self.size} values, but this row has {len(part.entries)} numbers"
+                    found.append(Problem(message, part.where, f"in {subject}"))
+                    self._misfits.add(part)
+            else:
+                for operand in part.operands:
+                    tested |= parents[operand]
+                if self._misfits and not self._misfits.isdisjoint(part.operands):
+                    self._misfits.add(part)
+                if not isinstance(part, Switch):
+                    sound = False
+                elif part.primed and part.variable == self.variable:
+                    entries = [number(o.value) if isinstance(o, Number) else math.nan for o in part.operands]
+                    sound = self._is_row(entries)
+                else:
+                    tested |= part.primed << part.variable
+                    sound = plain.issuperset(part.operands)
+            parents[part] = tested
+            if sound:
+                plain.add(part)
+        return found
+
+    def _judge(self, table: Expression, subject: str) -> Iterator[Problem]:
+        checkpoint()
+        compiler, own = self.compiler(), len(self.model.variables) + self.variable
+        for part in bottom_up([table], self._plain):
+            if isinstance(part, Normalised):
+                negative = compiler.diagram(part.operands[0], self.variable).map(lambda x: x < 0)
+                if (path := negative.pick()) is not None:
+                    yield Problem("the weights under # cannot be negative", part.where, when(self.model, subject, path))
+                    return
+        weights = compiler.diagram(table, self.variable)
+        total = weights.sum_out(own)
+        if self.model.unnormalised:
+            bad = total.map(lambda x: (x <= 0) | (x >= LARGEST_NUMBER))
+        else:
+            bad = total.map(lambda x: abs(x - 1) > _SLACK)
+        bad |= weights.map(lambda x: x < 0).max_out(own)
+        if not self.partial:
+            bad |= total.map(np.isnan)
+        for _ in range(_MOST_ROWS):
+            if (path := bad.pick()) is None:
+                return
+            everywhere = {v: path.get(v, 0) for v in range(2 * len(self.model.variables)) if v != own}
+            row, tests = follow(table, everywhere, len(self.model.variables))
+            message, where = self._fault(row, weights, everywhere)
+            inner = {v: everywhere[v] for v in sorted(compiler.diagram(row, self.variable).support - {own})}
+            if (row, message) not in self._reported:
+                self._reported.add((row, message))
+                yield Problem(message, where or table.where, when(self.model, subject, tests | inner))
+            bad &= ~compiler.store.cube({v: [value] for v, value in tests.items()})
+
+    def _fault(self, row: Expression, weights: Diagram, context: dict[int, int]) -> tuple[str, Location | None]:
+        n, values = len(self.model.variables), self.model.variables[self.variable].values
+        contexts = [context | {n + self.variable: value} for value in range(self.size)]
+        entries = [weights.at(full) for full in contexts]
+        for value, entry, full in zip(values, entries, contexts):
+            if not 0 <= entry < math.inf:
+                fault = f"is {entry:.10g}, which is negative" if entry < 0 else "is not a finite number"
+                return f"the probability of {self.name}' = {value} {fault}", follow(row, full, n)[0].where or row.where
+        total = sum(entries)
+        if self.model.unnormalised:
+            return f"the weights of {self.name}' sum to {total:.10g}, so they cannot be normalised", row.where
+        message = f"the probabilities of {self.name}' sum to {total:.10g}, not 1"
+        if isinstance(row, Number) and self.size > 1:
+            message += f": one number is the probability of each of its {self.size} values"
+        return message, row.where
