@@ -24,7 +24,9 @@ def read_formula(text: str, offset: int, parameters: Collection[str], report: Re
         if len(inside) > MOST_FORMULA_LENGTH:
             raise Undefined(f"is longer than the limit of {MOST_FORMULA_LENGTH:,} characters")
         tree = PARSER.parse(inside, "formula")
-        names = [t for part in tree.iter_subtrees() for t in part.children if getattr(t, "type", "") == "PARAMETER"]
+        names = [
+            t for part in tree.iter_subtrees() for t in part.children if getattr(t, "type", "") == "PARAMETER"
+        ]
         unknown: list[Any] = [name for name in names if name not in parameters]
         for name in unknown:
             if name not in report.skipped:
@@ -35,7 +37,9 @@ def read_formula(text: str, offset: int, parameters: Collection[str], report: Re
         ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
         at = len(inside) if ended else error.pos_in_stream or 0
         message = "the formula stops short" if ended else f"did not expect {shown(inside[at])} in a formula"
-        report.add(offset + 1 + at, message, "a formula has numbers, parameters, + - * / ^ and round brackets")
+        report.add(
+            offset + 1 + at, message, "a formula has numbers, parameters, + - * / ^ and round brackets"
+        )
     except Undefined as fault:
         report.add(offset, f"this formula {fault}")
     return None

@@ -87,4 +87,6 @@ def _parser() -> Lark:
 
 
 PARSER = _parser()
-KEYWORDS = {terminal.pattern.value: terminal.name for terminal in PARSER.terminals if "i" in terminal.pattern.flags}
+KEYWORDS = {
+    terminal.pattern.value: terminal.name for terminal in PARSER.terminals if "i" in terminal.pattern.flags
+}

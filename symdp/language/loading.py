@@ -111,14 +111,18 @@ def _model(
     if (observations := reader.sections["OBSERVATIONS"]) and not fully_observed:
         note = "use --fully-observed (in Python, fully_observed=True) to solve the MDP underneath"
         report.add(observations[0].keyword.offset, "this is a POMDP: it has observations", note)
-    places = {f"parameter {name}": report.at(reader.scope.parameter_offset(name)) for name in model.parameters}
+    places = {
+        f"parameter {name}": report.at(reader.scope.parameter_offset(name)) for name in model.parameters
+    }
     for setting, given in (("discount", discount), ("horizon", horizon), ("tolerance", None)):
         if given is None and (sections := reader.sections[setting.upper()]):
             places[setting] = report.at(sections[0].items[0].offset)
     if not (reader.sections["DISCOUNT"] or discount is not None or model.horizon is not None):
         if not report.skipped:
             message = "the model has neither a discount nor a horizon"
-            report.add(len(report.source.text.rstrip()), message, "add a line such as discount 0.9 or horizon 40")
+            report.add(
+                len(report.source.text.rstrip()), message, "add a line such as discount 0.9 or horizon 40"
+            )
         model = replace(model, discount=0.0)
     places["actions"] = report.at(len(report.source.text.rstrip()))
     partial = bool(report.problems)

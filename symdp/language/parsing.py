@@ -14,11 +14,17 @@ from symdp.language.report import Report, shown
 from symdp.limits import checkpoint
 from symdp.model.bounds import MOST_NESTING
 
-_SECTIONS = {word: name for word, name in KEYWORDS.items() if not word.startswith(("end", "observe", "ordered"))}
+_SECTIONS = {
+    word: name for word, name in KEYWORDS.items() if not word.startswith(("end", "observe", "ordered"))
+}
 _BRACKETED = {"VARIABLES", "OBSERVATIONS", "PARAMETERS"}
 _BLOCKS = {"ACTION", "DEFAULT", "BELIEF", "DD"}
 _PARTNERS = {"(": ")", "[": "]"}
-_UNCLOSED = {"/": "this comment has no */", '"': "this quote is not closed on its line", "{": "this { has no }"}
+_UNCLOSED = {
+    "/": "this comment has no */",
+    '"': "this quote is not closed on its line",
+    "{": "this { has no }",
+}
 _FORMS = {
     "VARIABLES": "(variables (name value value ...) ...)",
     "OBSERVATIONS": "(observations (name value value ...) ...)",
@@ -52,7 +58,9 @@ def parse(report: Report, located: bool) -> list[Section]:
         raise ModelError(Problem(message, report.at(tokens[-1].offset)))
     if "\ufffd" in text:
         for token in (token for token in tokens if "\ufffd" in token.text):
-            raise ModelError(Problem("this is not UTF-8 text", report.at(token.offset), "save the file as UTF-8"))
+            raise ModelError(
+                Problem("this is not UTF-8 text", report.at(token.offset), "save the file as UTF-8")
+            )
     tokens.append(Token("$END", "", len(text.rstrip())))
     sections: list[Section] = []
     start, end = 0, len(tokens) - 1
@@ -129,8 +137,14 @@ def _explain(report: Report, tokens: list[Token], stuck: _Stuck) -> Problem:
     if token.type == "UNCLOSED":
         return Problem(_UNCLOSED[token.text], here)
     opened = _open_brackets(tokens[stuck.start : stuck.stop])
-    if token.type in ("RPAR", "RSQB") and not opened and (keyword is None or tokens[stuck.stop - 1].type != "WORD"):
-        return Problem(f"this {found} closes nothing", here, "remove it, or look for a missing bracket before it")
+    if (
+        token.type in ("RPAR", "RSQB")
+        and not opened
+        and (keyword is None or tokens[stuck.stop - 1].type != "WORD")
+    ):
+        return Problem(
+            f"this {found} closes nothing", here, "remove it, or look for a missing bracket before it"
+        )
     if keyword is None:
         if token.text.startswith(("#", "%", ";", "--")):
             return Problem(f"expected a section, not {found}", here, "a comment starts with //")
@@ -188,7 +202,9 @@ def _overfull(report: Report, tokens: list[Token], bracket: Token) -> int | None
     line_start = re.compile(r"\n([ \t]*)\Z")
 
     def column(token: Token) -> int:
-        return len(text[max(text.rfind("\n", 0, token.offset) + 1, token.offset - 400) : token.offset].expandtabs())
+        return len(
+            text[max(text.rfind("\n", 0, token.offset) + 1, token.offset - 400) : token.offset].expandtabs()
+        )
 
     for token in tokens[tokens.index(bracket) + 1 :][:2000]:
         if token.type in ("LPAR", "LSQB", "REPEAT"):
@@ -198,6 +214,6 @@ def _overfull(report: Report, tokens: list[Token], bracket: Token) -> int | None
             opened += [token] * (token.type != "REPEAT")
         elif token.type in ("RPAR", "RSQB") and len(opened) > 1:
             opened.pop()
-        elif token.type != "WORD" or len(opened) == 1 and token.text.lower() in KEYWORDS:
+        elif token.type != "WORD" or (len(opened) == 1 and token.text.lower() in KEYWORDS):
             break
     return None

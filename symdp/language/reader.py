@@ -37,7 +37,9 @@ class Reader:
 
     def only(self, *keywords: str) -> Section | None:
         """The one section of a kind, if there is one."""
-        found = sorted((s for keyword in keywords for s in self.sections[keyword]), key=lambda s: s.keyword.offset)
+        found = sorted(
+            (s for keyword in keywords for s in self.sections[keyword]), key=lambda s: s.keyword.offset
+        )
         for extra in found[1:]:
             note = f"the first is on line {self.report.at(found[0].keyword.offset).line}"
             self.report.add(extra.keyword.offset, f"the model already has its {keywords[0].lower()}", note)
@@ -47,7 +49,9 @@ class Reader:
         scope, variables = self.scope, self.only("VARIABLES")
         if variables is None:
             if not self.report.problems:
-                self.report.add(0, "the model declares no variables", "start with (variables (name value ...) ...)")
+                self.report.add(
+                    0, "the model declares no variables", "start with (variables (name value ...) ...)"
+                )
             raise self.report.error()
         scope.declare_parameters(group for section in self.sections["PARAMETERS"] for group in section.items)
         scope.declare_variables(variables)
@@ -111,7 +115,9 @@ class Reader:
         if math.isfinite(steps) and steps.is_integer():
             return int(steps)
         if not math.isnan(steps):
-            self.report.add(section.items[0].offset, f"the horizon must be a whole number of steps, not {steps:g}")
+            self.report.add(
+                section.items[0].offset, f"the horizon must be a whole number of steps, not {steps:g}"
+            )
         return 1
 
     # Actions
@@ -119,7 +125,9 @@ class Reader:
     def _action(self, section: Section, defaults: Tables) -> Action:
         checkpoint(8 * self.scope.states)
         name, *fee = section.each(Token)
-        costs: list[Expression] = [Number(self.scope.scalar(word), self.report.at(word.offset)) for word in fee]
+        costs: list[Expression] = [
+            Number(self.scope.scalar(word), self.report.at(word.offset)) for word in fee
+        ]
         needs: list[Expression] = []
         tables: Tables = {}
         for entry in section.each(Entry):
@@ -128,7 +136,9 @@ class Reader:
                 needs.append(self.trees.read(entry.body))
             elif keyword == "cost":
                 if len(costs) > len(fee):
-                    self.report.add(entry.name.offset, "this action already has a cost", "add them with [+ ...]")
+                    self.report.add(
+                        entry.name.offset, "this action already has a cost", "add them with [+ ...]"
+                    )
                 costs.append(self.trees.read(entry.body))
             else:
                 self._add_table(tables, entry, "cost", "requires")
@@ -151,7 +161,13 @@ class Reader:
             note = "an action's own gain is a negative cost" if name.lower() == "reward" else ""
             self.report.add(word.offset, f"{name} is a section of its own, outside any action", note)
         elif i is None:
-            scope.unknown(word, name, "variable", scope.positions, did_you_mean(shown(name), [*scope.positions, *keywords]))
+            scope.unknown(
+                word,
+                name,
+                "variable",
+                scope.positions,
+                did_you_mean(shown(name), [*scope.positions, *keywords]),
+            )
         elif i >= scope.states:
             self.report.add(word.offset, f"{name} is an observation, so its table goes in an observe block")
             return None
@@ -178,7 +194,9 @@ class Reader:
             elif isinstance(part, Sum | Product):
                 done[part] = Switch(i, True, (part, forms.negation(part, part.where)), part.where)
             elif isinstance(part, Switch) and not (part.primed and part.variable == i):
-                done[part] = Switch(part.variable, part.primed, tuple([done[o] for o in part.operands]), part.where)
+                done[part] = Switch(
+                    part.variable, part.primed, tuple([done[o] for o in part.operands]), part.where
+                )
             else:
                 done[part] = part
         return done[table]
@@ -221,7 +239,9 @@ class Reader:
             if not isinstance(part, Vector):
                 return replace(part, primed=False) if isinstance(part, Switch) else part
             if len(part.entries) == len(variable.values):
-                return Switch(i, False, tuple(Number(entry, part.where) for entry in part.entries), part.where)
+                return Switch(
+                    i, False, tuple(Number(entry, part.where) for entry in part.entries), part.where
+                )
             message = f"{variable.name} has {len(variable.values)} values, but this gives {len(part.entries)} numbers"
             self.report.add(part.where.offset if part.where else 0, message)
             return BROKEN

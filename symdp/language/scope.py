@@ -140,7 +140,9 @@ class Scope:
         values, nominal = self._levels(words)
         if nominal and len(nominal) != len(values):
             self.report.add(name.offset, f"give every value of {shown(name.text)} a nominal number, or none")
-        self._add(name, tuple(values), tuple(nominal) if len(nominal) == len(values) else default_nominal(values))
+        self._add(
+            name, tuple(values), tuple(nominal) if len(nominal) == len(values) else default_nominal(values)
+        )
 
     def _levels(self, words: list[Token]) -> tuple[list[str], list[float]]:
         """The values of an ordered variable, and the nominal numbers that are given."""
@@ -153,22 +155,32 @@ class Scope:
         nominal: list[float] = []
         remaining = iter(pieces)
         for piece in remaining:
-            if piece.text != "=" and (piece.text.lower() != "to" or not values or not _WHOLE.fullmatch(values[-1])):
+            if piece.text != "=" and (
+                piece.text.lower() != "to" or not values or not _WHOLE.fullmatch(values[-1])
+            ):
                 values.append(name_of(piece))
             elif (after := next(remaining, None)) is None or not values:
                 self.report.add(piece.offset, f"{piece.text} needs a value before it and a number after it")
             elif piece.text == "=":
                 nominal.append(self.constant(after, "a nominal number"))
             elif not _WHOLE.fullmatch(after.text) or int(after.text) < int(values[-1]):
-                self.report.add(after.offset, "a range of values runs up, between whole numbers, as in 1 to 8")
+                self.report.add(
+                    after.offset, "a range of values runs up, between whole numbers, as in 1 to 8"
+                )
             elif len(values) + int(after.text) - int(values[-1]) > MOST_VALUES:
-                self.report.add(after.offset, f"this range makes more values than the limit of {MOST_VALUES:,}")
+                self.report.add(
+                    after.offset, f"this range makes more values than the limit of {MOST_VALUES:,}"
+                )
             else:
                 values += map(str, range(int(values[-1]) + 1, int(after.text) + 1))
         return values, nominal
 
     def _add(
-        self, word: Token, values: tuple[str, ...], nominal: tuple[float, ...] | None, words: Iterable[Token] = ()
+        self,
+        word: Token,
+        values: tuple[str, ...],
+        nominal: tuple[float, ...] | None,
+        words: Iterable[Token] = (),
     ) -> None:
         name, seen = name_of(word), set()
         for value in words:

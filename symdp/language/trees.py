@@ -115,7 +115,11 @@ class Trees:
             return self._mistake(group, f"{words[0].text} takes square brackets: [{words[0].text} ...]")
         if not group.parts and self.scope.braces_hint(words[0].text):
             return self._leaf(group)
-        return self._mistake(words[1], f"expected a bracket, not {shown(words[1].text)}", "a test is written (x (value (0.5)) ...)")
+        return self._mistake(
+            words[1],
+            f"expected a bracket, not {shown(words[1].text)}",
+            "a test is written (x (value (0.5)) ...)",
+        )
 
     def _reference(self, group: Group) -> Reading:
         word, scope = group.words[0], self.scope
@@ -134,12 +138,18 @@ class Trees:
                 size = len(scope.variables[i].values)
                 return forms.indicator(i, size, (value,), True, where) if self._visible(group, i) else BROKEN
             case [*several]:
-                meanings = (f"[is {scope.variables[i].name}' {scope.variables[i].values[v]}]" for i, v in several)
+                meanings = (
+                    f"[is {scope.variables[i].name}' {scope.variables[i].values[v]}]" for i, v in several
+                )
                 return self._mistake(word, f"{name} is ambiguous", f"write {listing(meanings, ' or ')}")
         if name.removesuffix("'") in scope.positions:
             return self._mistake(word, f"this test of {name} has no branches")
         known = [*self.definitions, *(f"SAME{variable}" for variable in scope.positions)]
-        hint = scope.braces_hint(name) or did_you_mean(shown(name), known) or "expected a number, or the name of a dd"
+        hint = (
+            scope.braces_hint(name)
+            or did_you_mean(shown(name), known)
+            or "expected a number, or the name of a dd"
+        )
         scope.unknown(word, name, "name", (), hint)
         return BROKEN
 
@@ -221,7 +231,9 @@ class Trees:
         operands = yield group.parts
         where = self.report.at(group.offset)
         if not group.words:
-            return self._mistake(group, "square brackets start with an operator", f"one of {' '.join(_OPERATORS)}")
+            return self._mistake(
+                group, "square brackets start with an operator", f"one of {' '.join(_OPERATORS)}"
+            )
         head, *words = group.words
         operator = head.text.lower()
         if operator[0] == "#" and len(operator) > 1:
@@ -255,7 +267,9 @@ class Trees:
             return Product(tuple(operands), where)
         return forms.either(operands, where) if operator == "or" else forms.negation(operands[0], where)
 
-    def _on_variable(self, operator: str, name: Token, group: Group, operands: list[Expression]) -> Expression:
+    def _on_variable(
+        self, operator: str, name: Token, group: Group, operands: list[Expression]
+    ) -> Expression:
         i, primed = self.scope.tested(name)
         if i is None or not self._visible(group, i):
             return BROKEN
@@ -266,18 +280,26 @@ class Trees:
             return Normalised(i, (operands[0],), where)
         if operator == "is":
             values = self.scope.values(variable, group.words[2:])
-            return BROKEN if values is None else forms.indicator(i, len(variable.values), set(values), primed, where)
+            return (
+                BROKEN
+                if values is None
+                else forms.indicator(i, len(variable.values), set(values), primed, where)
+            )
         if variable.nominal is None:
             return self._not_ordered(name, variable.name, "has no nominal numbers")
         return Switch(i, primed, tuple(Number(number, where) for number in variable.nominal), where)
 
     def _not_ordered(self, place: Group | Token, name: str, consequence: str) -> Expression:
-        return self._mistake(place, f"{name} is not ordered, so it {consequence}", f"declare it as ordered ({name} ...)")
+        return self._mistake(
+            place, f"{name} is not ordered, so it {consequence}", f"declare it as ordered ({name} ...)"
+        )
 
     def _step(self, group: Group) -> Expression:
         self._relative.add(group)
         words, target = group.words, self._target
-        chances: dict[str, Scalar] = {w.text.lower(): self.scope.scalar(p) for w, p in zip(words[::2], words[1::2])}
+        chances: dict[str, Scalar] = {
+            w.text.lower(): self.scope.scalar(p) for w, p in zip(words[::2], words[1::2])
+        }
         if len(words) > 2 and set(chances) != {"up", "down"}:
             return self._mistake(words[2], "a move both ways is written [up 0.6 down 0.1]")
         if target == ASIDE:

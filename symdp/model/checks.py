@@ -15,7 +15,17 @@ from symdp.errors import Location, ModelError, Problem
 from symdp.limits import checkpoint
 from symdp.model import bounds
 from symdp.model.compiler import Compiler, fold
-from symdp.model.expressions import Expression, Formula, Normalised, Number, Product, Sum, Switch, Vector, bottom_up
+from symdp.model.expressions import (
+    Expression,
+    Formula,
+    Normalised,
+    Number,
+    Product,
+    Sum,
+    Switch,
+    Vector,
+    bottom_up,
+)
 from symdp.model.parameters import Undefined, evaluate, resolve
 from symdp.model.rows import Rows, follow, when
 from symdp.model.states import describe
@@ -35,12 +45,16 @@ def check(model: Model) -> None:
 def size_problems(variables: Sequence[Variable], actions: Sequence[Location | None]) -> Iterator[Problem]:
     """What is past the stated limits."""
     if len(variables) > (most := bounds.MOST_VARIABLES):
-        yield Problem(f"the model has {len(variables):,} variables: the limit is {most:,}", variables[most].where)
+        yield Problem(
+            f"the model has {len(variables):,} variables: the limit is {most:,}", variables[most].where
+        )
     if len(actions) > (most := bounds.MOST_ACTIONS):
         yield Problem(f"the model has {len(actions):,} actions: the limit is {most:,}", actions[most])
     for variable in variables:
         if len(variable.values) > (most := bounds.MOST_VALUES):
-            yield Problem(f"{variable.name} has {len(variable.values):,} values: the limit is {most:,}", variable.where)
+            yield Problem(
+                f"{variable.name} has {len(variable.values):,} values: the limit is {most:,}", variable.where
+            )
 
 
 def setting_problems(model: Model, places: Mapping[str, Location]) -> Iterator[Problem]:
@@ -52,7 +66,9 @@ def setting_problems(model: Model, places: Mapping[str, Location]) -> Iterator[P
         note = "give a horizon, or a discount under 1"
         yield Problem("a discount of 1 needs a horizon", places.get("discount"), note)
     if horizon is not None and not (isinstance(horizon, int) and 1 <= horizon <= bounds.MOST_HORIZON):
-        message = f"the horizon must be a whole number of steps from 1 to the limit of {bounds.MOST_HORIZON:,}"
+        message = (
+            f"the horizon must be a whole number of steps from 1 to the limit of {bounds.MOST_HORIZON:,}"
+        )
         yield Problem(message, places.get("horizon"))
     if tolerance is not None and not 0 <= tolerance < math.inf:
         yield Problem(f"the tolerance must be 0 or more, not {tolerance:g}", places.get("tolerance"))
@@ -112,7 +128,9 @@ class Checker:
             checkpoint()
             yield from self._tables(action)
             yield from self._function(action.cost, f"the cost of action {action.name}", now=False)
-            yield from self._function(action.precondition, f"the precondition of action {action.name}", now=True)
+            yield from self._function(
+                action.precondition, f"the precondition of action {action.name}", now=True
+            )
         for name, term in model.rewards.items():
             yield from self._function(term, "the reward" if name == "reward" else f"reward {name}", now=False)
         for name, condition in model.conditions.items():
@@ -130,11 +148,15 @@ class Checker:
         yield from _distinct(((name, term.where) for name, term in model.rewards.items()), "reward")
         yield from _distinct(((name, test.where) for name, test in model.conditions.items()), "condition")
         for variable in model.variables:
-            yield from _distinct(((value, variable.where) for value in variable.values), f"{variable.name}'s value")
+            yield from _distinct(
+                ((value, variable.where) for value in variable.values), f"{variable.name}'s value"
+            )
             nominal = variable.nominal or ()
             if self.partial and math.isnan(sum(nominal)):
                 continue
-            if not all(abs(x) < bounds.LARGEST_NUMBER for x in nominal) or any(a >= b for a, b in pairwise(nominal)):
+            if not all(abs(x) < bounds.LARGEST_NUMBER for x in nominal) or any(
+                a >= b for a, b in pairwise(nominal)
+            ):
                 message = f"the nominal numbers of {variable.name} must be finite, and rise from each value to the next"
                 yield Problem(message, variable.where)
 
@@ -179,7 +201,9 @@ class Checker:
             if cycle := _cycle({i: [j for j in arcs[i] if self.n + j in supports[i]] for i in arcs}):
                 names = " -> ".join(f"{self.model.variables[i].name}'" for i in cycle)
                 note = f"in action {action.name}; each is tested by the next one's table, so drop a prime"
-                yield Problem(f"the same-step arcs form a cycle: {names}", tables[cycle[0]].where or action.where, note)
+                yield Problem(
+                    f"the same-step arcs form a cycle: {names}", tables[cycle[0]].where or action.where, note
+                )
 
     # Functions of the state
 
@@ -195,7 +219,13 @@ class Checker:
                 if isinstance(part, Switch):
                     size = max(sizes)
                 else:
-                    size = sum(sizes) if isinstance(part, Sum) else math.prod(sizes) if isinstance(part, Product) else math.inf
+                    size = (
+                        sum(sizes)
+                        if isinstance(part, Sum)
+                        else math.prod(sizes)
+                        if isinstance(part, Product)
+                        else math.inf
+                    )
                 if isinstance(part, Normalised) or (isinstance(part, Switch) and part.primed):
                     primed[part] = part
                 for operand in part.operands if primed or vectors else ():
@@ -213,10 +243,14 @@ class Checker:
         self._survey(expression)
         if vector := self._vectors.get(expression):
             message = f"expected one number, not {len(vector.entries)}"
-            yield Problem(message, vector.where, f"in {subject}; a row of probabilities belongs in a variable's table")
+            yield Problem(
+                message, vector.where, f"in {subject}; a row of probabilities belongs in a variable's table"
+            )
         elif now and (test := self._primed.get(expression)):
             name = self.model.variables[test.variable].name
-            note = f"test the current value, as in [is {name} {self.model.variables[test.variable].values[0]}]"
+            note = (
+                f"test the current value, as in [is {name} {self.model.variables[test.variable].values[0]}]"
+            )
             yield Problem(f"{subject} cannot depend on the next value {name}'", test.where, note)
         elif self._bound[expression] > bounds.LARGEST_NUMBER:
             yield from self._magnitude(expression, subject)
@@ -248,7 +282,11 @@ class Checker:
     def _choice(self) -> Iterator[Problem]:
         actions = self.model.actions
         if not actions:
-            yield Problem("the model has no actions", self.places.get("actions"), "add one, such as action wait endaction")
+            yield Problem(
+                "the model has no actions",
+                self.places.get("actions"),
+                "add one, such as action wait endaction",
+            )
             return
         needs = [action.precondition for action in actions if action.precondition is not None]
         if len(needs) < len(actions) or not all(map(self._usable, needs)):
@@ -257,14 +295,20 @@ class Checker:
         if (path := barred.pick()) is not None:
             state = describe(self.model, {i: path.get(i, 0) for i in range(self.n)})
             note = "every state needs an action: loosen a precondition, or add an action that has none"
-            yield Problem(f"no action is allowed in the state {state}".rstrip(), needs[0].where or actions[0].where, note)
+            yield Problem(
+                f"no action is allowed in the state {state}".rstrip(),
+                needs[0].where or actions[0].where,
+                note,
+            )
 
 
 def _distinct(names: Iterable[tuple[str, Location | None]], kind: str) -> Iterator[Problem]:
     seen: set[str] = set()
     for name, where in names:
         if not (name.strip() and name.isprintable()):
-            yield Problem(f"the name of {kind} {name!r} is blank, or has a character that cannot be printed", where)
+            yield Problem(
+                f"the name of {kind} {name!r} is blank, or has a character that cannot be printed", where
+            )
         elif name in seen:
             yield Problem(f"{kind} {name} is declared twice", where)
         seen.add(name)

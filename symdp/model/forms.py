@@ -11,7 +11,17 @@ from typing import Any
 
 from symdp.errors import Location
 from symdp.limits import checkpoint
-from symdp.model.expressions import Expression, Formula, Number, Product, Scalar, Sum, Switch, Vector, bottom_up
+from symdp.model.expressions import (
+    Expression,
+    Formula,
+    Number,
+    Product,
+    Scalar,
+    Sum,
+    Switch,
+    Vector,
+    bottom_up,
+)
 from symdp.model.parameters import exactly, rational
 
 ZERO, ONE, MINUS_ONE = Number(0.0), Number(1.0), Number(-1.0)
@@ -51,7 +61,9 @@ def indicator(
 def same(variable: int, size: int, where: Location | None = None) -> Switch:
     """The table that keeps a variable's value."""
     checkpoint(8 * size * size)
-    return Switch(variable, False, tuple(indicator(variable, size, (v,), True, where) for v in range(size)), where)
+    return Switch(
+        variable, False, tuple(indicator(variable, size, (v,), True, where) for v in range(size)), where
+    )
 
 
 def step(variable: int, size: int, up: Scalar, down: Scalar, where: Location | None = None) -> Expression:

@@ -75,7 +75,9 @@ class Rows:
             elif isinstance(part, Vector):
                 sound = len(part.entries) == self.size and self._is_row([*map(number, part.entries)])
                 if len(part.entries) != self.size:
-                    message = f"{self.name} has {self.size} values, but this row has {len(part.entries)} numbers"
+                    message = (
+                        f"{self.name} has {self.size} values, but this row has {len(part.entries)} numbers"
+                    )
                     found.append(Problem(message, part.where, f"in {subject}"))
                     self._misfits.add(part)
             else:
@@ -103,7 +105,9 @@ class Rows:
             if isinstance(part, Normalised):
                 negative = compiler.diagram(part.operands[0], self.variable).map(lambda x: x < 0)
                 if (path := negative.pick()) is not None:
-                    yield Problem("the weights under # cannot be negative", part.where, when(self.model, subject, path))
+                    yield Problem(
+                        "the weights under # cannot be negative", part.where, when(self.model, subject, path)
+                    )
                     return
         weights = compiler.diagram(table, self.variable)
         total = weights.sum_out(own)
@@ -126,14 +130,18 @@ class Rows:
                 yield Problem(message, where or table.where, when(self.model, subject, tests | inner))
             bad &= ~compiler.store.cube({v: [value] for v, value in tests.items()})
 
-    def _fault(self, row: Expression, weights: Diagram, context: dict[int, int]) -> tuple[str, Location | None]:
+    def _fault(
+        self, row: Expression, weights: Diagram, context: dict[int, int]
+    ) -> tuple[str, Location | None]:
         n, values = len(self.model.variables), self.model.variables[self.variable].values
         contexts = [context | {n + self.variable: value} for value in range(self.size)]
         entries = [weights.at(full) for full in contexts]
         for value, entry, full in zip(values, entries, contexts):
             if not 0 <= entry < math.inf:
                 fault = f"is {entry:.10g}, which is negative" if entry < 0 else "is not a finite number"
-                return f"the probability of {self.name}' = {value} {fault}", follow(row, full, n)[0].where or row.where
+                return f"the probability of {self.name}' = {value} {fault}", follow(row, full, n)[
+                    0
+                ].where or row.where
         total = sum(entries)
         if self.model.unnormalised:
             return f"the weights of {self.name}' sum to {total:.10g}, so they cannot be normalised", row.where
