@@ -59,7 +59,9 @@ def set_up(extras):
     STAMP.write_text(json.dumps({"fingerprint": fingerprint(), "extras": extras}))
     if faults := kernel_faults():
         say(f"the kernel did not compile: {faults}.")
-        say(f"Install a C compiler and Python's headers. `{PYTHON} -m pip install -v -e .` shows what failed.")
+        say(
+            f"Install a C compiler and Python's headers. `{PYTHON} -m pip install -v -e .` shows what failed."
+        )
         sys.exit(1)
 
 
@@ -81,7 +83,10 @@ def main(arguments):
     if name == "test":
         os.chdir(ROOT)
     # -P keeps another symdp in the current directory from standing in for this one.
-    command = [str(PYTHON), *(["-m", "pytest", *rest] if name == "test" else ["-P", "-m", "symdp", *arguments])]
+    command = [
+        str(PYTHON),
+        *(["-m", "pytest", *rest] if name == "test" else ["-P", "-m", "symdp", *arguments]),
+    ]
     if os.name == "nt":
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the child answers Ctrl-C
         sys.exit(subprocess.call(command))

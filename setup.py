@@ -32,7 +32,9 @@ class BuildKernel(build_ext):
         checksums = {name: KERNEL["checksum"](path) for name, path in SOURCES.items()}
         for ext in self.extensions:
             self.built(ext).unlink(missing_ok=True)
-            (translated,) = cythonize([ext], build_dir=self.build_temp, force=True, compiler_directives=DIRECTIVES)
+            (translated,) = cythonize(
+                [ext], build_dir=self.build_temp, force=True, compiler_directives=DIRECTIVES
+            )
             ext.sources = translated.sources
         super().run()
         for ext in self.extensions:

@@ -1,10 +1,18 @@
 """Solve factored Markov decision processes exactly, and explain the advice."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from symdp import _kernel  # noqa: F401  (its import hook must precede every hot module)
 from symdp.errors import InputError, LimitError, ModelError, StateError, SymdpError
-from symdp.language import load, loads
-from symdp.model import Model
-from symdp.solver import Solution, solve
+
+if TYPE_CHECKING:
+    from symdp.language import load, loads
+    from symdp.model import Model
+    from symdp.solver import Solution, solve
+    from symdp.solver.storage import load_solution
+
+__version__ = "0.1.0"
 
 __all__ = [
     "InputError",
@@ -15,6 +23,30 @@ __all__ = [
     "StateError",
     "SymdpError",
     "load",
+    "load_solution",
     "loads",
     "solve",
 ]
+
+# Each part loads on first use, so a command pays only for what it needs.
+_HOMES = {
+    "Model": "symdp.model",
+    "Solution": "symdp.solver",
+    "gym": "symdp.gym",
+    "load": "symdp.language",
+    "load_solution": "symdp.solver.storage",
+    "loads": "symdp.language",
+    "solve": "symdp.solver",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'symdp' has no attribute {name!r}")
+        home = import_module(_HOMES[name])
+        globals()[name] = home if home.__name__ == f"symdp.{name}" else getattr(home, name)
+        return globals()[name]
+
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -48,7 +48,9 @@ def faults() -> list[str]:
 
 def _remedy() -> str:
     if (_PACKAGE.parent / "run.py").exists():
-        return f"With a C compiler installed, run `pip install -e .` in {_PACKAGE.parent}, or use run.py there"
+        return (
+            f"With a C compiler installed, run `pip install -e .` in {_PACKAGE.parent}, or use run.py there"
+        )
     return "Install a C compiler, then install symdp again with pip's --force-reinstall --no-cache-dir"
 
 

@@ -1,0 +1,1 @@
+"""Tools around the solver: checks, simulation, sweeps, and translations for other programs."""
