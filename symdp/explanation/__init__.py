@@ -1,0 +1,46 @@
+"""From a solution and a state to the reasons for the advice: data, with no prose."""
+
+from symdp.explanation.results import (
+    RULES,
+    Chance,
+    Counterfactual,
+    Difference,
+    Explanation,
+    Factor,
+    Fork,
+    Neighbour,
+    Ranking,
+    Rule,
+    Scope,
+    Step,
+    Trajectory,
+    Visits,
+    WhyNot,
+)
+from symdp.explanation.summaries import Agreement, Case, Node, RuleSurvey, Score, Standing, Survey, Tree
+
+__all__ = [
+    "RULES",
+    "Agreement",
+    "Case",
+    "Chance",
+    "Counterfactual",
+    "Difference",
+    "Explanation",
+    "Factor",
+    "Fork",
+    "Neighbour",
+    "Node",
+    "Ranking",
+    "Rule",
+    "RuleSurvey",
+    "Scope",
+    "Score",
+    "Standing",
+    "Step",
+    "Survey",
+    "Trajectory",
+    "Tree",
+    "Visits",
+    "WhyNot",
+]

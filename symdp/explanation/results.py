@@ -1,0 +1,205 @@
+"""An explanation of one state, and its parts: data in the user's own names, with no prose.
+
+Throughout, *the advice* is the recommended action in the state that is explained.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal
+
+RULES = ("utility", "policy", "ranking", "margin")
+"""The ways to score a variable's relevance. The first is the default."""
+
+Reason = Literal["isolated", "steady", "no_effect"]
+Size = Literal["none", "small", "large"]
+Verdict = Literal["worse", "equal", "same", "not_allowed"]
+Ending = Literal["steps", "horizon", "repeats", "condition"]
+
+
+def plain(data: Any) -> Any:
+    """Results as the dicts, lists and scalars of JSON."""
+    if data is None or isinstance(data, str | float | int):
+        return data
+    if is_dataclass(data):
+        return {field.name: plain(getattr(data, field.name)) for field in fields(data)}
+    if isinstance(data, dict):
+        return {key: plain(item) for key, item in data.items()}
+    return [plain(item) for item in data]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The states over which rules, counterfactuals and trees hold."""
+
+    all_states: bool  # otherwise those that can be reached
+    states: int
+    extended: bool = False  # init cannot reach the state explained, so what that state reaches was added
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """The state explained, with one variable set to another value."""
+
+    variable: str
+    setting: str
+    value: float
+    action: str  # the advice if it is still optimal there, else the first action that is
+    advice_holds: bool
+    margin: float | None  # the advice's Q less its best rival's; None if it is not allowed or has no rival
+    reachable: bool
+
+
+@dataclass(frozen=True)
+class Factor:
+    """What the `ranking` rule makes of one variable."""
+
+    change: float  # its expected move under the advice, from 0 to 1
+    size: Size
+    depth: int | None  # at which the value tree tests it on the way to the state
+    impact: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The working of the `ranking` rule. Each variable that is not excluded is dropped or has a factor."""
+
+    dropped: dict[str, Reason]
+    factors: dict[str, Factor]
+    fallback: bool  # the reduction left nothing, so only variables with no effect were dropped
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A test of the value tree, and the branch that the state takes."""
+
+    variable: str
+    values: tuple[str, ...]
+    before: float  # the mean value of the states that come to the test
+    after: float  # and of those that take the branch
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Conditions that guarantee something in every state in scope. None can be dropped or widened."""
+
+    conditions: dict[str, tuple[str, ...]]  # empty if it holds everywhere
+    states: int
+
+
+@dataclass(frozen=True)
+class Counterfactual:
+    """A state in scope with the fewest changes, and the action that is optimal there."""
+
+    changes: dict[str, str]
+    action: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A state on a trajectory, and what is done in it."""
+
+    state: dict[str, str]
+    probability: float  # of coming here from the step before; 1 for the first
+    value: float
+    action: str | None  # None once the horizon is reached
+    gain: float | None  # R - C of the action
+    conditions: tuple[str, ...]  # the model's named conditions that hold
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """The likeliest next state, again and again. The first step is the starting state."""
+
+    steps: tuple[Step, ...]
+    probability: float  # of the whole of it
+    ending: Ending  # "repeats": the last state came before, and the policy would go round from it
+
+
+@dataclass(frozen=True)
+class Chance:
+    """How likely a named condition is to hold after one of the next steps, if the policy is followed."""
+
+    condition: str
+    steps: int
+    holds_now: bool  # which the probabilities do not count
+    probabilities: dict[str, float]  # by the action taken first
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A variable whose next value is distributed differently under the advice and the alternative."""
+
+    variable: str
+    advised: dict[str, float]  # possible values only
+    alternative: dict[str, float]
+    distance: float  # total variation, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The discounted number of steps at which a term has a value. These are not probabilities."""
+
+    term: str
+    value: float
+    advised: float
+    alternative: float
+    decisive: bool  # among the fewest that prove the advice better, with all other visits at their worst
+
+
+@dataclass(frozen=True)
+class WhyNot:
+    """The advice against an alternative. If that is not allowed, or is the advice, nothing is compared."""
+
+    action: str
+    verdict: Verdict
+    loss: float | None  # None if not allowed
+    terms: dict[str, float]  # each term's part of the loss; positive favours the advice
+    cost_term: str | None  # the key in `terms` that stands for action costs, if the model has any
+    leading: tuple[str, ...]  # the fewest terms that outweigh all those against, largest first
+    differences: tuple[Difference, ...]  # largest first
+    visits: tuple[Visits, ...]
+    uncounted: tuple[str, ...]  # terms with too many values for their visits to be counted
+    counterfactual: Counterfactual | None  # the nearest state in which the alternative is optimal
+    trajectory: Trajectory | None  # after the alternative, if one was asked for
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What to do in a state, and why."""
+
+    state: dict[str, str]
+    steps_left: int | None
+    value: float
+    action: str
+    optimal_actions: tuple[str, ...]
+    error_bound: float
+    q_values: dict[str, float]  # allowed actions only
+    runner_up: str | None  # the best other action; None if no other is allowed
+    margin: float | None  # the lead over it; 0 in a tie
+    relevance_rule: str
+    relevant_variable: str | None  # None if every score is 0
+    relevance: dict[str, dict[str, float]]  # by rule and variable, the most relevant first
+    leaders: dict[str, tuple[str, ...]]  # by rule, the variables that tie for the top score, unless it is 0
+    excluded: tuple[str, ...]
+    ranking: Ranking
+    path: tuple[Fork, ...]
+    neighbours: tuple[Neighbour, ...]
+    left_out: dict[str, tuple[str, ...]]  # unreachable neighbours that the budget did not cover
+    budget: int | None  # of counted work for unreachable neighbours; None if there are none
+    rule: Rule
+    counterfactual: Counterfactual | None  # None if the advice is optimal throughout the scope
+    scope: Scope
+    why_not: WhyNot | None = None
+    trajectory: Trajectory | None = None
+    chances: tuple[Chance, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON data, except that `rule` is the conditions, and `rule_states` their count."""
+        data: dict[str, Any] = plain(self)
+        return data | {"rule": data["rule"]["conditions"], "rule_states": self.rule.states}
+
+    def _repr_html_(self) -> str:
+        from symdp.render.notebook import explanation_html
+
+        return explanation_html(self)
