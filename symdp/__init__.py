@@ -8,7 +8,7 @@ from symdp.errors import InputError, LimitError, ModelError, StateError, SymdpEr
 
 if TYPE_CHECKING:
     from symdp.language import load, loads
-    from symdp.model import Model
+    from symdp.model import Model, ModelBuilder
     from symdp.solver import Solution, solve
     from symdp.solver.storage import load_solution
 
@@ -18,6 +18,7 @@ __all__ = [
     "InputError",
     "LimitError",
     "Model",
+    "ModelBuilder",
     "ModelError",
     "Solution",
     "StateError",
@@ -31,6 +32,7 @@ __all__ = [
 # Each part loads on first use, so a command pays only for what it needs.
 _HOMES = {
     "Model": "symdp.model",
+    "ModelBuilder": "symdp.model",
     "Solution": "symdp.solver",
     "gym": "symdp.gym",
     "load": "symdp.language",

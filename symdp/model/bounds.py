@@ -6,6 +6,7 @@ MOST_VARIABLES = 2_000
 MOST_VALUES = 2_000  # of one variable
 MOST_ACTIONS = 10_000
 MOST_HORIZON = 1_000_000
+MOST_TABLE_ROWS = 2**22  # of a table that is filled in from Python
 LARGEST_NUMBER = 1e100  # of a reward, cost or weight: sums and squares of values then stay finite
 
 MOST_FORMULA_LENGTH = 2_000

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
@@ -18,9 +18,18 @@ from typing import Any
 from symdp.errors import Location, ModelError
 from symdp.model.checks import check, setting_problems
 from symdp.model.compiler import Compiler
-from symdp.model.expressions import Expression, Formula, Scalar
-from symdp.model.parameters import evaluate, overridden, resolve
+from symdp.model.expressions import Expression, Formula, Scalar, bottom_up
+from symdp.model.parameters import evaluate, overridden, real, resolve
 from symdp.model.states import Names, State, encode
+
+_MAPPINGS = ("rewards", "conditions", "parameters")
+
+
+def _freeze(owner: object, *names: str) -> None:
+    """Copy fields to tuples, so that a caller's list cannot change them later."""
+    for name in names:
+        if (given := getattr(owner, name)) is not None:
+            object.__setattr__(owner, name, tuple(given))
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,9 @@ class Variable:
     values: tuple[str, ...]
     nominal: tuple[float, ...] | None = None
     where: Location | None = field(default=None, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        _freeze(self, "values", "nominal")
 
     @property
     def ordered(self) -> bool:
@@ -52,6 +64,9 @@ class Action:
     precondition: Expression | None = field(default=None, repr=False)
     where: Location | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        _freeze(self, "tables")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -71,7 +86,8 @@ class Model:
     discount_formula: Formula | None = None  # where the discount depends on parameters
 
     def __post_init__(self) -> None:
-        for name in ("rewards", "conditions", "parameters"):
+        _freeze(self, "variables", "actions")
+        for name in _MAPPINGS:
             object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
         if self.discount_formula is not None:
             object.__setattr__(self, "discount", self.number(self.discount_formula))
@@ -151,9 +167,9 @@ class Model:
         if parameters:
             changes["parameters"] = overridden(self.parameters, parameters)
         if discount is not None:
-            changes |= {"discount": _real(discount, "discount"), "discount_formula": None}
+            changes |= {"discount": real(discount, "the discount"), "discount_formula": None}
         if horizon is not None:
-            steps = _real(horizon, "horizon")
+            steps = real(horizon, "the horizon")
             changes["horizon"] = int(steps) if steps.is_integer() else steps
         return replace(self, **changes) if changes else self
 
@@ -170,12 +186,15 @@ class Model:
             raise ModelError(*problems)
         return model
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        values = {name: getattr(self, name) for name in (spec.name for spec in fields(self))}
+        values |= {name: dict(values[name]) for name in _MAPPINGS}
+        # With operands listed first, pickle has met each one already, and so never recurses into a tree.
+        return _unpickle, (list(bottom_up(self.expressions())), values)
+
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.variables)} variables, {len(self.actions)} actions>"
 
 
-def _real(number: Any, what: str) -> float:
-    try:
-        return float(number)
-    except (TypeError, ValueError, OverflowError):
-        raise ModelError(f"the {what} must be a number that a float can hold") from None
+def _unpickle(parts: list[Expression], values: dict[str, Any]) -> Model:
+    return Model(**values)

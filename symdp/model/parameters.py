@@ -33,6 +33,16 @@ def exactly(number: object) -> Fraction:
     return bounded(Fraction(match[1]) * power(Fraction(match[2] or 1), -1))
 
 
+def real(number: Any, what: str) -> float:
+    """A caller's number as a float."""
+    try:
+        return float(number)
+    except (TypeError, ValueError, OverflowError):
+        raise ModelError(
+            f"{what} must be a number that a float can hold, not this {type(number).__name__}"
+        ) from None
+
+
 def rational(number: Fraction) -> Any:
     import sympy
 

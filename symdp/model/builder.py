@@ -1,0 +1,229 @@
+"""Builds a model in Python. It ends in the same expressions as a file does, and passes the same checks."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symdp.errors import ModelError
+from symdp.limits import checkpoint
+from symdp.model import forms
+from symdp.model.bounds import MOST_TABLE_ROWS, MOST_VALUES
+from symdp.model.checks import check
+from symdp.model.expressions import Expression, Formula, Number, Product, Scalar, Switch, Vector
+from symdp.model.model import Action, Model, Variable
+from symdp.model.parameters import PARAMETER_NAME, Undefined, exactly, rational, real
+from symdp.model.states import suggestion
+from symdp.model.terms import StateVariable, Term
+
+Tables = Mapping[Any, object]
+"""For each variable, or its name: an expression, a row of numbers, a value, or values with probabilities."""
+
+
+class ModelBuilder:
+    """Declare variables, actions and rewards in any order, and then call `build`.
+
+    A wrong name raises `ModelError` at once. All other mistakes are raised together by `build`.
+    """
+
+    def __init__(self, name: str = "model") -> None:
+        self.name = name
+        self.truths: set[Expression] = set()
+        self._variables: dict[str, StateVariable] = {}
+        self._parameters: dict[str, Formula] = {}
+        self._defaults: dict[int, Expression] = {}
+        self._actions: dict[str, tuple[dict[int, Expression], Expression | None, Expression | None]] = {}
+        self._rewards: dict[str, Expression] = {}
+        self._conditions: dict[str, Expression] = {}
+        self._init: Expression | None = None
+
+    # Declarations
+
+    def parameter(self, name: str, value: object) -> Any:
+        """A SymPy symbol to use in any number. The value is a number, text like "1/3", or a formula."""
+        import sympy
+
+        if not PARAMETER_NAME.fullmatch(name):
+            raise ModelError(f"{name!r} cannot name a parameter: use letters, digits and underscores")
+        try:
+            exact = (
+                self.scalar(value) if isinstance(value, sympy.Basic) else Formula(rational(exactly(value)))
+            )
+        except Undefined as fault:
+            raise ModelError(f"the value of the parameter {name} {fault}") from None
+        _add(self._parameters, "parameter", name, exact)
+        return sympy.Symbol(name)
+
+    def variable(
+        self,
+        name: str,
+        values: Iterable[object] | Mapping[Any, float] = ("true", "false"),
+        *,
+        ordered: bool = False,
+    ) -> StateVariable:
+        """Declare a variable. A mapping from values to nominal numbers makes it ordered."""
+        if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+            raise ModelError(f"give the values of {name} as a list or a range")
+        labels = tuple(itertools.islice(values, MOST_VALUES + 1))
+        if not 0 < len(labels) <= MOST_VALUES:
+            raise ModelError(f"{name} needs from 1 value to the limit of {MOST_VALUES:,}")
+        names = tuple(map(str, labels))
+        nominal = forms.default_nominal(names) if ordered else None
+        if isinstance(values, Mapping):
+            nominal = tuple(real(number, "a nominal number") for number in values.values())
+        variable = StateVariable(self, len(self._variables), Variable(str(name), names, nominal), labels)
+        _add(self._variables, "variable", name, variable)
+        return variable
+
+    def default(self, tables: Tables) -> None:
+        """Tables for every action that does not give its own."""
+        self._defaults = self._tables(tables, self._defaults)
+
+    def action(
+        self, name: str, tables: Tables | None = None, *, cost: object = None, requires: object = None
+    ) -> None:
+        """Declare an action. A variable with no table, here or by default, keeps its value."""
+        fee, need = (None if part is None else self.expression(part) for part in (cost, requires))
+        _add(self._actions, "action", name, (self._tables(tables or {}, {}), fee, need))
+
+    def reward(self, name: str, term: object) -> None:
+        """Add a named term to the reward."""
+        _add(self._rewards, "reward", name, self.expression(term))
+
+    def condition(self, name: str, test: object) -> None:
+        """Name the states where an expression is not 0."""
+        _add(self._conditions, "condition", name, self.expression(test))
+
+    def init(self, start: Tables | Term) -> None:
+        """Weights of the starting states, or each variable's value or weights. One left out is uniform."""
+        if not isinstance(start, Mapping):
+            self._init = self.expression(start)
+            return
+        pairs = [(self._variable(key), given) for key, given in start.items()]
+        factors = [
+            x.cases(given, otherwise=0) if isinstance(given, Mapping) else x.is_(given) for x, given in pairs
+        ]
+        self._init = Product(tuple(factor.expression for factor in factors))
+
+    def build(
+        self,
+        *,
+        discount: object = None,
+        horizon: int | None = None,
+        tolerance: float | None = None,
+        unnormalised: bool = False,
+    ) -> Model:
+        """The checked model. The builder can be extended afterwards, and built again."""
+        if discount is None and horizon is None:
+            raise ModelError("the model needs a discount or a horizon")
+        factor = self.scalar(1 if discount is None else discount)
+        everything = range(len(self._variables))
+        model = Model(
+            variables=tuple(variable.declared for variable in self._variables.values()),
+            actions=tuple(
+                Action(name, tuple(map((self._defaults | tables).get, everything)), cost, precondition)
+                for name, (tables, cost, precondition) in self._actions.items()
+            ),
+            rewards=self._rewards,
+            discount=math.nan if isinstance(factor, Formula) else factor,
+            discount_formula=factor if isinstance(factor, Formula) else None,
+            tolerance=None if tolerance is None else real(tolerance, "the tolerance"),
+            init=self._init,
+            conditions=self._conditions,
+            parameters=self._parameters,
+            unnormalised=unnormalised,
+            name=self.name,
+        ).changed(horizon=horizon)
+        check(model)
+        return model
+
+    # Expressions
+
+    def table(
+        self, parents: Sequence[StateVariable | str], entries: Callable[..., object] | ArrayLike
+    ) -> Term:
+        """An expression from a function of the parents' values, or from an array with an axis for each.
+
+        The function returns an expression, a number or a row. A further axis of the array holds the rows.
+        """
+        tested = [self._variable(parent) for parent in parents]
+        shape = tuple(len(parent.labels) for parent in tested)
+        if math.prod(shape) > MOST_TABLE_ROWS:
+            raise ModelError(f"this table has more rows than the limit of {MOST_TABLE_ROWS:,}: use cases")
+        if callable(entries):
+            cells: Iterable[object] = itertools.starmap(
+                entries, itertools.product(*(x.labels for x in tested))
+            )
+        else:
+            array = np.asarray(entries, object)
+            if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1:
+                raise ModelError(
+                    f"the array's shape is {array.shape}, but its parents need {shape} and then a row"
+                )
+            cells = array.reshape(math.prod(shape), *array.shape[len(shape) :])
+        shared: dict[object, Expression] = {}
+        layer = []
+        for part in map(self.expression, cells):
+            checkpoint()
+            key = (
+                part.entries if isinstance(part, Vector) else part.value if isinstance(part, Number) else part
+            )
+            layer.append(shared.setdefault(key, part))
+        for parent, size in zip(reversed(tested), reversed(shape)):
+            shared, rows = {}, zip(*[iter(layer)] * size)
+            layer = [shared.setdefault(row, Switch(parent.position, parent.primed, row)) for row in rows]
+        return Term(self, layer[0])
+
+    def scalar(self, number: Any) -> Scalar:
+        """A Python, NumPy or SymPy number as the model holds it."""
+        if not hasattr(number, "free_symbols"):
+            return real(number, "a constant")
+        for symbol in number.free_symbols:
+            if symbol.name not in self._parameters:
+                hint = suggestion(symbol.name, self._parameters, "parameters")
+                raise ModelError(f"the model has no parameter {symbol.name}: {hint}")
+        floats = [atom for atom in number.atoms() if atom.is_Float]
+        return Formula(number.xreplace({atom: forms.symbolic(float(atom)) for atom in floats}))
+
+    def expression(self, given: object) -> Expression:
+        """A term, a number or a row of numbers as the model holds it."""
+        if isinstance(given, Term):
+            if given.builder is not self:
+                raise ModelError("this expression was made for another model")
+            return given.expression
+        if isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
+            return Vector(tuple(map(self.scalar, given)))
+        if isinstance(given, Mapping | str):
+            raise ModelError(f"say which variable {given!r} is about: write x.becomes({given!r})")
+        return Number(self.scalar(given))
+
+    def _variable(self, given: object) -> StateVariable:
+        if isinstance(given, StateVariable) and given.builder is self:
+            return given
+        if isinstance(given, str) and given in self._variables:
+            return self._variables[given]
+        raise ModelError(
+            f"the model has no variable {given}: {suggestion(str(given), self._variables, 'variables')}"
+        )
+
+    def _tables(self, tables: Tables, earlier: Mapping[int, Expression]) -> dict[int, Expression]:
+        result = dict(earlier)
+        for key, given in tables.items():
+            variable = self._variable(key)
+            if variable.position in result:
+                raise ModelError(f"{variable.declared.name} already has a table here")
+            outcome = isinstance(given, Mapping | str | numbers.Integral | np.bool_)
+            result[variable.position] = self.expression(variable.becomes(given) if outcome else given)
+        return result
+
+
+def _add(named: dict[str, Any], kind: str, name: str, value: object) -> None:
+    if str(name) in named:
+        raise ModelError(f"{kind} {name} is declared twice")
+    named[str(name)] = value

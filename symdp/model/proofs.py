@@ -1,0 +1,166 @@
+"""Proves that rows with parameters sum to 1 whatever the parameters' values are."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from symdp.errors import Problem
+from symdp.limits import checkpoint
+from symdp.model.bounds import ROW_TOLERANCE
+from symdp.model.expressions import (
+    Expression,
+    Formula,
+    Normalised,
+    Number,
+    Product,
+    Switch,
+    Vector,
+    bottom_up,
+)
+from symdp.model.forms import symbolic
+from symdp.model.rows import follow, when
+
+if TYPE_CHECKING:
+    from symdp.model.model import Model
+
+_MOST_CONTEXTS = 5_000  # for one table
+_MOST_TERMS = 2_000  # of a sum once it is multiplied out
+_MOST_STEPS = 200_000  # for one table
+_MOST_DEPTH = 50  # of sums and products within a row
+
+
+class _TooLarge(Exception):
+    """A proof would take more than its share of work."""
+
+
+def prove_rows(model: Model) -> tuple[int, list[Problem]]:
+    """The number of distinct rows with parameters that are proved, and a warning for each of the others.
+
+    A parameter that is defined by others stands for its definition. An unnormalised model needs no proof.
+    """
+    if model.unnormalised or not model.parameters:
+        return 0, []
+    prover, proved, warnings = _Prover(model), 0, []
+    tables: dict[tuple[Expression, int], str] = {}
+    for action in model.actions:
+        for i, table in enumerate(action.tables):
+            if table in prover.symbolic:
+                tables.setdefault((table, i), f"action {action.name}")
+    for (table, i), subject in tables.items():
+        name = model.variables[i].name
+        try:
+            for row, context, total in prover.sums(table, i):
+                if total.is_number and abs(total - 1) <= ROW_TOLERANCE:
+                    proved += 1
+                else:
+                    message = f"the probabilities of {name}' sum to {total}, which is 1 only for some parameter values"
+                    warnings.append(Problem(message, row.where, when(model, subject, context)))
+        except _TooLarge:
+            message = f"the table of {name} is too large to prove that its rows always sum to 1"
+            warnings.append(Problem(message, table.where, f"in {subject}; they do under the present values"))
+    return proved, warnings
+
+
+class _Prover:
+    def __init__(self, model: Model) -> None:
+        self.model, self.n = model, len(model.variables)
+        self.symbolic: set[Expression | None] = set()
+        self.tested: dict[Expression, frozenset[int]] = {}
+        self.seen: set[tuple[Any, ...]] = set()
+        self.work = 0
+        self.simplified: dict[Any, Any] = {}
+        for part in bottom_up(model.expressions()):
+            if isinstance(part, Number | Vector):
+                scalars = part.entries if isinstance(part, Vector) else (part.value,)
+                varies = any(isinstance(s, Formula) and s.exact.free_symbols for s in scalars)
+                self.tested[part] = frozenset()
+            else:
+                varies = not self.symbolic.isdisjoint(part.operands)
+                own = [part.variable + self.n * part.primed] if isinstance(part, Switch) else []
+                self.tested[part] = frozenset(own).union(*map(self.tested.__getitem__, part.operands))
+            if varies:
+                self.symbolic.add(part)
+
+    def sums(self, table: Expression, i: int) -> Iterator[tuple[Expression, dict[int, int], Any]]:
+        """Each distinct row with parameters, a context that leads to it, and its simplified sum."""
+        own, waiting, self.work = self.n + i, [dict[int, int]()], 0
+        for _ in range(_MOST_CONTEXTS):
+            if not waiting:
+                return
+            checkpoint()
+            context = waiting.pop()
+            row = follow(table, context, self.n)[0]
+            tested = self.tested[row] - {own}
+            key = (row, i, frozenset((v, context[v]) for v in tested & context.keys()))
+            if row not in self.symbolic or key in self.seen:
+                continue
+            self.seen.add(key)
+            if free := tested - context.keys():
+                first = row.variable + self.n * row.primed if isinstance(row, Switch) else own
+                split = min(free) if first == own else first
+                waiting += [context | {split: value} for value in reversed(self.values(split))]
+            else:
+                entries = [self.entry(row, context | {own: value}, own, 0) for value in self.values(own)]
+                yield row, context, self.simplify(sum(entries))
+        raise _TooLarge
+
+    def values(self, variable: int) -> range:
+        return range(len(self.model.variables[variable % self.n].values))
+
+    def entry(self, part: Expression, context: dict[int, int], own: int, depth: int) -> Any:
+        part = follow(part, context, self.n)[0]
+        self.work += 1
+        if depth > _MOST_DEPTH or self.work > _MOST_STEPS:
+            raise _TooLarge
+        match part:
+            case Number(value):
+                return symbolic(value)
+            case Vector(entries):
+                return symbolic(entries[context[own]])
+            case Normalised(variable, (operand,)):
+                summed = self.n + variable
+                weights = [
+                    self.entry(operand, context | {summed: v}, own, depth + 1) for v in self.values(summed)
+                ]
+                return self.entry(operand, context, own, depth + 1) / sum(weights)
+        operands = [self.entry(operand, context, own, depth + 1) for operand in part.operands]
+        return (
+            math.prod(operands, start=symbolic(1))
+            if isinstance(part, Product)
+            else sum(operands, symbolic(0))
+        )
+
+    def simplify(self, total: Any) -> Any:
+        import sympy
+
+        if total not in self.simplified:
+            exact = total
+            while derived := {
+                s: d for s in exact.free_symbols if (d := self.model.parameters[s.name].exact).free_symbols
+            }:
+                exact = exact.xreplace(derived)
+                _terms(exact)
+            _terms(exact)
+            self.simplified[total] = sympy.cancel(exact)
+        return self.simplified[total]
+
+
+def _terms(exact: Any, depth: int = 0) -> tuple[int, int]:
+    """Bounds on the terms above and below the line once a formula is multiplied out, if they are few."""
+    above = below = 1
+    if depth > _MOST_DEPTH or (exact.is_Pow and abs(exact.exp) > _MOST_TERMS):
+        raise _TooLarge
+    if exact.is_Pow:
+        times = abs(int(exact.exp))
+        above, below = (math.comb(terms + times - 1, times) for terms in _terms(exact.base, depth + 1))
+        if exact.exp < 0:
+            above, below = below, above
+    elif exact.args:
+        above = int(exact.is_Mul)
+        for top, bottom in (_terms(operand, depth + 1) for operand in exact.args):
+            above, below = above * top if exact.is_Mul else above * bottom + top * below, below * bottom
+    if above + below > _MOST_TERMS:
+        raise _TooLarge
+    return above, below
