@@ -131,6 +131,7 @@ def scan(text: str, deepest: cython.int, located: cython.bint) -> list:
     found: cython.int[::1] = np.zeros(3 * 2**10, np.int32).data  # type, start, and end or original
     opened: cython.int[::1] = np.zeros(2 * deepest, np.int32).data  # the bracket's token, the outer node
     trie: Trie = Trie()
+    recent: dict = {}  # for a word's node, the last few tables after it and their originals
     length: cython.int = len(text)
     at: cython.int = 0
     count: cython.int = 0
@@ -163,12 +164,18 @@ def scan(text: str, deepest: cython.int, located: cython.bint) -> list:
             kind = WORD
             while at < length:
                 code = ord(text[at])
-                if code < 128 and classes[code] != WORD:
-                    if classes[code] != SLASH or (at + 1 < length and text[at + 1] in "/*"):
-                        break
+                ends: cython.bint = code < 128 and classes[code] != WORD
+                if ends and (classes[code] != SLASH or (at + 1 < length and text[at + 1] in "/*")):
+                    break
                 at += 1
 
         third: cython.int = at
+        if kind in (LPAR, LSQB) and depth == 0 and not located:
+            # Most tables are, letter for letter, one that the same variable has had already.
+            for table, known in recent.get(node, ()):
+                if text.startswith(table, start):
+                    kind, at, third = REPEAT, start + len(table), known
+                    break
         if kind == WORD:
             node = trie.spell(node if depth else 0, text, start, at)
         elif kind in (LPAR, LSQB) and depth == deepest:
@@ -180,10 +187,14 @@ def scan(text: str, deepest: cython.int, located: cython.bint) -> list:
             depth -= 1
             first: cython.int = opened[2 * depth]
             original: cython.int = trie.step(node, CLOSE, kind, first)
-            node = trie.step(opened[2 * depth + 1], INNER_GROUP, original, -1)
+            node = opened[2 * depth + 1]
+            if depth:
+                node = trie.step(node, INNER_GROUP, original, -1)
+            elif not located:
+                recent[node] = ((text[found[3 * first + 1] : at], original), *recent.get(node, ())[:7])
             if located:
                 long: cython.bint = depth == 0 and at - found[3 * first + 1] > LONG_TABLE
-                original = trie.step(node, WHOLE_TABLE, 0, first) if long else first
+                original = trie.step(node, WHOLE_TABLE, original, first) if long else first
             if original != first:
                 count, kind, start, third = first, REPEAT, found[3 * first + 1], original
 

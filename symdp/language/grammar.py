@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -75,14 +76,17 @@ class _Build(Transformer[Token, Any]):
 def _parser() -> Lark:
     package = Path(__file__).parents[1]
     installed, checkout = package / "grammar" / "spudd.lark", package.parent / "grammar" / "spudd.lark"
+    # Beside the bytecode: whoever can write there can already change what runs.
+    tables = Path(cache_from_source(__file__)).with_suffix(".tables")
+    with suppress(OSError):
+        tables.parent.mkdir(parents=True, exist_ok=True)
     return Lark(
         (installed if installed.exists() else checkout).read_text(encoding="utf-8"),
         parser="lalr",
         start=["model", "formula"],
         transformer=_Build(),
         maybe_placeholders=False,
-        # Beside the bytecode: whoever can write there can already change what runs.
-        cache=str(Path(cache_from_source(__file__)).with_suffix(".tables")),
+        cache=str(tables),
     )
 
 

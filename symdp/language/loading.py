@@ -30,7 +30,7 @@ _RELATIVES = {
         "rddlsim's RDDL2Format translates RDDL to SPUDD",
     ),
     r"\(\s*def(var|dd)\b": ("this is a SpuddX file, which symdp does not read", ""),
-    r"^[ \t]*constraints\s*\(|\(\s*\[[-+.\d\s*]*\bp\d+[-+.\w\s*]*\]\s*\)": (
+    r"\bconstraints\s*\(\s*[()]|\(\s*\[\s*(-?\.?\d|p\d)": (
         "this is an MDP-IP file, with imprecise probabilities, which symdp does not read",
         "give each unknown a value with (parameters ...), and write arithmetic in braces",
     ),
@@ -135,7 +135,7 @@ def _read(path: StrPath) -> str:
     name, pieces = os.fsdecode(path), list[bytes]()
     try:
         with open(path, "rb") as file:
-            stream = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
             while piece := stream.read(2**20):
                 pieces.append(piece)
                 if len(pieces) * 2**20 > MOST_BYTES:

@@ -242,7 +242,7 @@ class Reader:
                 return Switch(
                     i, False, tuple(Number(entry, part.where) for entry in part.entries), part.where
                 )
-            message = f"{variable.name} has {len(variable.values)} values, but this gives {len(part.entries)} numbers"
+            message = f"{variable.name} has {len(variable.values)} values, not {len(part.entries)}"
             self.report.add(part.where.offset if part.where else 0, message)
             return BROKEN
 

@@ -124,6 +124,7 @@ class Scope:
         if group.parts or group.square:
             note = "write (variables (name value value ...) ...), or for true and false, variables (a b c)"
             self.report.add(group.offset, "this bracket goes before the word variables", note)
+            raise self.report.error()
         for word in group.words:
             self._add(word, ("true", "false"), None)
 

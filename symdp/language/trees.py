@@ -219,7 +219,8 @@ class Trees:
             if branch.square or not branch.words or (not branch.parts and len(branch.words) == 1):
                 self._mistake(branch, f"expected a branch of {name}", "a branch is written (value (0.5))")
             elif not branch.parts:
-                note = f"write ({shown(branch.words[0].text)} ({shown(' '.join(w.text for w in branch.words[1:]))}))"
+                value, *numbers = (word.text for word in branch.words)
+                note = f"write ({shown(value)} ({shown(' '.join(numbers))}))"
                 self._mistake(branch.words[1], "a branch's numbers go in brackets of their own", note)
             elif len(branch.parts) > 1:
                 message = f"the branch {shown(branch.words[0].text)} of {name} holds more than one expression"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -111,6 +112,7 @@ class Checker:
         self.n = len(model.variables)
         self.compiler = cache(lambda: Compiler(model))
         self.rows = cache(lambda i: Rows(model, i, self.compiler, self.partial))
+        self._acyclic: set[tuple[tuple[int, int], ...]] = set()
         self._judged: set[tuple[Expression, bool]] = set()
         self._bound: dict[Expression, float] = {}  # on the magnitude; infinite if the form gives none
         self._primed: dict[Expression, Switch | Normalised] = {}
@@ -157,7 +159,7 @@ class Checker:
             if not all(abs(x) < bounds.LARGEST_NUMBER for x in nominal) or any(
                 a >= b for a, b in pairwise(nominal)
             ):
-                message = f"the nominal numbers of {variable.name} must be finite, and rise from each value to the next"
+                message = f"the nominal numbers of {variable.name} must be finite, and rising"
                 yield Problem(message, variable.where)
 
     def _formulas(self) -> Iterator[Problem]:
@@ -165,7 +167,7 @@ class Checker:
             return
         values, faults = resolve(self.model.parameters)
         for name, fault in faults.items():
-            if not (fault.endswith("has no value") and (self.partial or len(faults) > 1)):
+            if not (self.partial and fault.endswith("has no value")):
                 yield Problem(f"the parameter {name} {fault}", self.places.get(f"parameter {name}"))
         if faults or self.partial:
             self.partial = True
@@ -184,7 +186,7 @@ class Checker:
     # Tables
 
     def _tables(self, action: Action) -> Iterator[Problem]:
-        arcs: dict[int, list[int]] = {}
+        tested: dict[int, int] = {}
         for i, table in enumerate(action.tables):
             if table is None:
                 continue
@@ -193,17 +195,24 @@ class Checker:
                 rows.judged.add(table)
                 yield from rows.problems(table, f"action {action.name}")
             if (parents := rows.parents[table]) and rows.fits(table):
-                arcs[i] = [j for j in range(parents.bit_length()) if parents >> j & 1]
-        if arcs and _cycle(arcs):
-            # A test whose branches agree is no arc.
-            tables = {i: table for i in arcs if (table := action.tables[i])}
-            supports = {i: self.compiler().diagram(table, i).support for i, table in tables.items()}
-            if cycle := _cycle({i: [j for j in arcs[i] if self.n + j in supports[i]] for i in arcs}):
-                names = " -> ".join(f"{self.model.variables[i].name}'" for i in cycle)
-                note = f"in action {action.name}; each is tested by the next one's table, so drop a prime"
-                yield Problem(
-                    f"the same-step arcs form a cycle: {names}", tables[cycle[0]].where or action.where, note
-                )
+                tested[i] = parents
+        if tested and (pattern := tuple(tested.items())) not in self._acyclic:
+            arcs = {i: _bits(parents) for i, parents in pattern}
+            if _cycle(arcs):
+                yield from self._true_cycle(action, arcs)
+            else:
+                self._acyclic.add(pattern)
+
+    def _true_cycle(self, action: Action, arcs: Mapping[int, list[int]]) -> Iterator[Problem]:
+        """A cycle among the arcs that matter: a test whose branches agree is none."""
+        tables = {i: table for i in arcs if (table := action.tables[i])}
+        supports = {i: self.compiler().diagram(table, i).support for i, table in tables.items()}
+        if cycle := _cycle({i: [j for j in arcs[i] if self.n + j in supports[i]] for i in arcs}):
+            names = " -> ".join(f"{self.model.variables[i].name}'" for i in cycle)
+            note = f"in action {action.name}; each is tested by the next one's table, so drop a prime"
+            yield Problem(
+                f"the same-step arcs form a cycle: {names}", tables[cycle[0]].where or action.where, note
+            )
 
     # Functions of the state
 
@@ -312,6 +321,10 @@ def _distinct(names: Iterable[tuple[str, Location | None]], kind: str) -> Iterat
         elif name in seen:
             yield Problem(f"{kind} {name} is declared twice", where)
         seen.add(name)
+
+
+def _bits(mask: int) -> list[int]:
+    return [match.start() for match in re.finditer("1", bin(mask)[::-1])]
 
 
 def _cycle(parents: Mapping[int, Sequence[int]]) -> list[int]:

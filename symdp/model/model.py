@@ -192,6 +192,9 @@ class Model:
         # With operands listed first, pickle has met each one already, and so never recurses into a tree.
         return _unpickle, (list(bottom_up(self.expressions())), values)
 
+    def __deepcopy__(self, memo: object) -> Model:
+        return self
+
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.variables)} variables, {len(self.actions)} actions>"
 

@@ -87,7 +87,7 @@ def evaluate(exact: Any, values: Mapping[str, Fraction]) -> Fraction:
 
 
 def resolve(parameters: Mapping[str, Formula]) -> tuple[dict[str, Fraction], dict[str, str]]:
-    """The value of each parameter that has one, and why each of the others has none."""
+    """The value of each parameter that has one, and the faults that leave the others without."""
     needs = {name: sorted(s.name for s in formula.exact.free_symbols) for name, formula in parameters.items()}
     try:
         order = list(TopologicalSorter(needs).static_order())
@@ -96,6 +96,8 @@ def resolve(parameters: Mapping[str, Formula]) -> tuple[dict[str, Fraction], dic
     values: dict[str, Fraction] = {}
     faults: dict[str, str] = {}
     for name in filter(parameters.__contains__, order):
+        if any(need in parameters and need not in values for need in needs[name]):
+            continue
         try:
             values[name] = evaluate(parameters[name].exact, values)
         except Undefined as fault:

@@ -55,7 +55,7 @@ def prove_rows(model: Model) -> tuple[int, list[Problem]]:
                 if total.is_number and abs(total - 1) <= ROW_TOLERANCE:
                     proved += 1
                 else:
-                    message = f"the probabilities of {name}' sum to {total}, which is 1 only for some parameter values"
+                    message = f"the probabilities of {name}' sum to {total}, which is not always 1"
                     warnings.append(Problem(message, row.where, when(model, subject, context)))
         except _TooLarge:
             message = f"the table of {name} is too large to prove that its rows always sum to 1"

@@ -138,7 +138,11 @@ class Rows:
         entries = [weights.at(full) for full in contexts]
         for value, entry, full in zip(values, entries, contexts):
             if not 0 <= entry < math.inf:
-                fault = f"is {entry:.10g}, which is negative" if entry < 0 else "is not a finite number"
+                fault = (
+                    f"is {entry:.10g}, which is negative"
+                    if entry < 0
+                    else "is not a finite number: it overflows or divides by 0"
+                )
                 return f"the probability of {self.name}' = {value} {fault}", follow(row, full, n)[
                     0
                 ].where or row.where
