@@ -7,6 +7,7 @@ from symdp import _kernel  # noqa: F401  (its import hook must precede every hot
 from symdp.errors import InputError, LimitError, ModelError, StateError, SymdpError
 
 if TYPE_CHECKING:
+    from symdp.explanation import explain, explain_many, policy_tree, value_tree
     from symdp.language import load, loads
     from symdp.model import Model, ModelBuilder
     from symdp.solver import Solution, solve
@@ -23,10 +24,14 @@ __all__ = [
     "Solution",
     "StateError",
     "SymdpError",
+    "explain",
+    "explain_many",
     "load",
     "load_solution",
     "loads",
+    "policy_tree",
     "solve",
+    "value_tree",
 ]
 
 # Each part loads on first use, so a command pays only for what it needs.
@@ -34,11 +39,15 @@ _HOMES = {
     "Model": "symdp.model",
     "ModelBuilder": "symdp.model",
     "Solution": "symdp.solver",
+    "explain": "symdp.explanation",
+    "explain_many": "symdp.explanation",
     "gym": "symdp.gym",
     "load": "symdp.language",
     "load_solution": "symdp.solver.storage",
     "loads": "symdp.language",
+    "policy_tree": "symdp.explanation",
     "solve": "symdp.solver",
+    "value_tree": "symdp.explanation",
 }
 
 if not TYPE_CHECKING:

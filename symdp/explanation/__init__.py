@@ -1,5 +1,10 @@
 """From a solution and a state to the reasons for the advice: data, with no prose."""
 
+from symdp.explanation.contrast import why_not
+from symdp.explanation.future import STEPS, chance, likely_trajectory
+from symdp.explanation.guarantees import counterfactual
+from symdp.explanation.labels import agreement
+from symdp.explanation.ranking import RankingOptions
 from symdp.explanation.results import (
     RULES,
     Chance,
@@ -18,9 +23,12 @@ from symdp.explanation.results import (
     WhyNot,
 )
 from symdp.explanation.summaries import Agreement, Case, Node, RuleSurvey, Score, Standing, Survey, Tree
+from symdp.explanation.trees import policy_tree, value_tree
+from symdp.explanation.whole import explain, explain_many
 
 __all__ = [
     "RULES",
+    "STEPS",
     "Agreement",
     "Case",
     "Chance",
@@ -32,6 +40,7 @@ __all__ = [
     "Neighbour",
     "Node",
     "Ranking",
+    "RankingOptions",
     "Rule",
     "RuleSurvey",
     "Scope",
@@ -43,4 +52,13 @@ __all__ = [
     "Tree",
     "Visits",
     "WhyNot",
+    "agreement",
+    "chance",
+    "counterfactual",
+    "explain",
+    "explain_many",
+    "likely_trajectory",
+    "policy_tree",
+    "value_tree",
+    "why_not",
 ]

@@ -1,0 +1,167 @@
+# cython: language_level=3
+"""Passes over a `Flat` diagram that answer for every value of every variable at once. None recurses.
+
+An array "by value" has an entry for value v of variable i at `offsets[i] + v`.
+"""
+
+import cython
+import numpy as np
+
+# A set can be 1e-1000 of all assignments, so its mass is a double times a power of this.
+_UNIT = cython.declare(cython.double, 1e-100)
+_TRACE = cython.declare(cython.double, 1e-300)  # the least flow, so that only the impossible has none
+
+
+def weigh(
+    code: cython.const[cython.int][::1], leaves: cython.double[::1], offsets: cython.longlong[::1]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Over the assignments whose leaf is not negative: each edge's share of its node, and each node's mean."""
+    weight: cython.double[::1] = np.zeros(len(code)).data  # at a node's own place, its mass
+    mean: cython.double[::1] = np.zeros(len(code)).data
+    power: cython.int[::1] = np.zeros(len(code), np.int32).data
+    at: cython.Py_ssize_t = 0
+    k: cython.Py_ssize_t
+    edge: cython.int
+    while at < len(code):
+        end: cython.Py_ssize_t = at + 1 + offsets[code[at] + 1] - offsets[code[at]]
+        least: cython.int = 2**30
+        for k in range(at + 1, end):
+            edge = code[k]
+            weight[k] = weight[edge] if edge >= 0 else 1.0 if leaves[~edge] >= 0 else 0.0
+            power[k] = power[edge] if edge >= 0 else 0
+            if weight[k] > 0:
+                least = min(least, power[k])
+        total: cython.double = 0
+        for k in range(at + 1, end):
+            if weight[k] > 0 and power[k] > least:
+                weight[k] = weight[k] * _UNIT if power[k] == least + 1 else _TRACE
+            total += weight[k]
+        for k in range(at + 1, end):
+            if weight[k] > 0:
+                edge = code[k]
+                weight[k] /= total
+                mean[at] += weight[k] * (mean[edge] if edge >= 0 else leaves[~edge])
+        weight[at], power[at] = total / (end - at - 1), least
+        if 0 < weight[at] < _UNIT:
+            weight[at], power[at] = weight[at] / _UNIT, least + 1
+        at = end
+    return np.asarray(weight), np.asarray(mean)
+
+
+def pour(
+    code: cython.const[cython.int][::1],
+    nodes: cython.const[cython.int][::1],
+    leaves: cython.double[::1],
+    offsets: cython.longlong[::1],
+    levels: cython.int[::1],
+    weight: cython.double[::1],
+    mean: cython.double[::1],
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """After `weigh`: by value, the share of the assignments and their summed deviation; and the variance."""
+    count: cython.Py_ssize_t = len(levels)
+    share: cython.double[::1] = np.zeros(offsets[count]).data
+    deviation: cython.double[::1] = np.zeros(offsets[count]).data
+    passing: cython.double[:, ::1] = np.zeros((count, 2)).data  # the same, of the edges that skip a level
+    flow: cython.double[::1] = np.zeros(len(code)).data
+    root: cython.int = nodes[len(nodes) - 1]
+    variance: cython.double = 0
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    level: cython.Py_ssize_t
+    flow[root] = 1
+    for level in range(levels[code[root]]):
+        passing[level, 0] = 1
+    for i in range(len(nodes) - 1, -1, -1):
+        at: cython.int = nodes[i]
+        first: cython.longlong = offsets[code[at]]
+        for k in range(offsets[code[at] + 1] - first):
+            if flow[at] == 0 or weight[at + 1 + k] == 0:
+                continue
+            edge: cython.int = code[at + 1 + k]
+            part: cython.double = max(flow[at] * weight[at + 1 + k], _TRACE)
+            excess: cython.double = (mean[edge] if edge >= 0 else leaves[~edge]) - mean[root]
+            share[first + k] += part
+            deviation[first + k] += part * excess
+            if edge >= 0:
+                flow[edge] += part
+            else:
+                variance += part * excess * excess
+            for level in range(levels[code[at]] + 1, levels[code[edge]] if edge >= 0 else count):
+                passing[level, 0] += part
+                passing[level, 1] += part * excess
+    for i in range(count):
+        for k in range(offsets[i], offsets[i + 1]):
+            share[k] += passing[levels[i], 0] / (offsets[i + 1] - offsets[i])
+            deviation[k] += passing[levels[i], 1] / (offsets[i + 1] - offsets[i])
+    return np.asarray(share), np.asarray(deviation), variance
+
+
+def widen(
+    code: cython.const[cython.int][::1],
+    root: cython.int,
+    leaves: cython.const[cython.double][::1],
+    offsets: cython.longlong[::1],
+    box: cython.uchar[::1],
+    spans: cython.longlong[:, ::1],
+) -> None:
+    """Open each span of the box's flags, by value, in turn, unless the box would then meet a leaf not 0."""
+    seen: cython.int[::1] = np.full(len(code), -1, np.int32).data
+    stack: cython.int[::1] = np.zeros(len(code) + 1, np.int32).data
+    before: cython.uchar[::1] = np.zeros(len(box), np.uint8).data
+    trial: cython.int
+    k: cython.Py_ssize_t
+    for trial in range(spans.shape[0]):
+        height: cython.Py_ssize_t = 0
+        for k in range(spans[trial, 0], spans[trial, 1]):
+            before[k], box[k] = box[k], 1
+            if not before[k]:
+                height, stack[0] = 1, root
+        met: cython.bint = False
+        while height and not met:
+            height -= 1
+            at: cython.int = stack[height]
+            if at < 0:
+                met = leaves[~at] != 0
+            elif seen[at] != trial:
+                seen[at] = trial
+                for k in range(offsets[code[at] + 1] - offsets[code[at]]):
+                    if box[offsets[code[at]] + k]:
+                        stack[height] = code[at + 1 + k]
+                        height += 1
+        if met:
+            for k in range(spans[trial, 0], spans[trial, 1]):
+                box[k] = before[k]
+
+
+def shortcuts(
+    code: cython.const[cython.int][::1],
+    nodes: cython.const[cython.int][::1],
+    leaves: cython.const[cython.double][::1],
+    offsets: cython.longlong[::1],
+    row: cython.longlong[::1],
+) -> np.ndarray:
+    """By value, whether that change to the row is among some fewest that lead it to a leaf not 0."""
+    distance: cython.int[::1] = np.zeros(len(code), np.int32).data  # from each node and along each edge
+    taken: cython.uchar[::1] = np.zeros(len(code), np.uint8).data
+    found: cython.uchar[::1] = np.zeros(offsets[len(offsets) - 1], np.uint8).data
+    never: cython.int = len(offsets)
+    i: cython.Py_ssize_t
+    v: cython.Py_ssize_t
+    at: cython.int
+    edge: cython.int
+    for i in range(len(nodes)):
+        at = nodes[i]
+        distance[at] = never
+        for v in range(offsets[code[at] + 1] - offsets[code[at]]):
+            edge = code[at + 1 + v]
+            distance[at + 1 + v] = distance[edge] if edge >= 0 else 0 if leaves[~edge] else never
+            distance[at + 1 + v] += v != row[code[at]]
+            distance[at] = min(distance[at], distance[at + 1 + v])
+    for i in range(len(nodes) - 1, -1, -1):
+        at = nodes[i]
+        for v in range(offsets[code[at] + 1] - offsets[code[at]]):
+            if (taken[at] or i == len(nodes) - 1) and distance[at + 1 + v] == distance[at]:
+                found[offsets[code[at]] + v] |= v != row[code[at]]
+                if code[at + 1 + v] >= 0:
+                    taken[code[at + 1 + v]] = 1
+    return np.asarray(found)

@@ -1,0 +1,123 @@
+"""Why not another action: what it loses, through which reward terms, and what it does differently."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from symdp.explanation.future import follow
+from symdp.explanation.guarantees import nearest_towards
+from symdp.explanation.ranking import ROUNDING
+from symdp.explanation.relevance import Relevance, tiers
+from symdp.explanation.results import RULES, Difference, Visits, WhyNot
+from symdp.explanation.setting import Row, Setting, locate, whole_number
+from symdp.explanation.terms import cost_term, terms_of
+from symdp.limits import limits
+from symdp.model.dynamics import next_marginals
+from symdp.model.states import State
+from symdp.solver import Solution
+
+_NOISE = 1e-14  # in a computed probability
+
+_Key = TypeVar("_Key")
+
+
+def _fewest(amounts: Mapping[_Key, float], bar: float, slack: float) -> list[_Key]:
+    """The fewest of the positive amounts whose sum passes the bar, the largest first. All, if none does."""
+    chosen, total = [], 0.0
+    for tier in tiers({key: amount for key, amount in amounts.items() if amount > 0}, slack):
+        for key in tier:
+            if total > bar + slack:
+                return chosen
+            chosen.append(key)
+            total += amounts[key]
+    return chosen
+
+
+def _differences(setting: Setting, row: Row, a: int, b: int) -> Iterator[Difference]:
+    ours, theirs = (next_marginals(setting.compiled, row, action) for action in (a, b))
+    distances = {x: float(abs(ours[x] - theirs[x]).sum()) / 2 for x in setting.by_name}
+    for tier in tiers({x: distance for x, distance in distances.items() if distance > _NOISE}, ROUNDING):
+        for x in tier:
+            values = setting.model.variables[x].values
+            advised, alternative = (
+                {value: chance for value, chance in zip(values, each[x].tolist()) if chance}
+                for each in (ours, theirs)
+            )
+            yield Difference(setting.names[x], advised, alternative, distances[x])
+
+
+def _visits(setting: Setting, row: Row, a: int, b: int, loss: float, slack: float) -> tuple[Visits, ...]:
+    """The visits, marking the fewest that prove the advice better (Khan, Poupart and Black).
+
+    Visits that are not shown are taken at their term's worst value, which lowers the advice's Q by their
+    surplus over it. The proof stands while the surplus that is hidden stays under the loss.
+    """
+    entries, surplus = list[Visits](), dict[int, float]()
+    for name, term in terms_of(setting).items():
+        for value in (values := term.values or []):
+            counts = term.q(row, value)
+            advised, alternative = (count if count > _NOISE else 0.0 for count in (counts[a], counts[b]))
+            if advised or alternative:
+                surplus[len(entries)] = advised * (value - values[-1])
+                entries.append(Visits(name, value, advised, alternative, decisive=False))
+    decisive = set(_fewest(surplus, sum(surplus.values()) - loss, slack)) if loss else set()
+    return tuple(replace(entry, decisive=i in decisive) for i, entry in enumerate(entries))
+
+
+def contrast(relevance: Relevance, b: int, priority: Sequence[int], visits: bool, trajectory: int) -> WhyNot:
+    """The advice against action `b`. `priority` settles ties among counterfactuals."""
+    setting, row, a, slack = relevance.setting, relevance.row, relevance.advice, relevance.slack
+    bare = WhyNot(
+        action=setting.actions[b],
+        verdict="not_allowed",
+        loss=None,
+        terms={},
+        cost_term=cost_term(setting.model),
+        leading=(),
+        differences=(),
+        visits=(),
+        uncounted=(),
+        counterfactual=nearest_towards(setting, row, b, priority),
+        trajectory=None,
+    )
+    if not setting.compiled.allowed[b].at(row):
+        return bare
+    if b == a:
+        return replace(bare, verdict="same", loss=0.0)
+    terms, equal = terms_of(setting), b in relevance.around.optimal
+    loss = 0.0 if equal else relevance.around.q[a] - relevance.around.q[b]
+    parts = {name: (q := term.q(row))[a] - q[b] for name, term in terms.items()}
+    # So that the parts still sum to the loss, those that are called 0 stay under a tie even together.
+    parts = {name: part if abs(part) * len(parts) > slack else 0.0 for name, part in parts.items()}
+    against = -sum(part for part in parts.values() if part < 0)
+    uncounted = tuple(name for name, term in terms.items() if visits and term.values is None)
+    return replace(
+        bare,
+        verdict="equal" if equal else "worse",
+        loss=loss,
+        terms=parts,
+        leading=() if equal else tuple(_fewest(parts, against, slack)),
+        differences=tuple(_differences(setting, row, a, b)),
+        visits=_visits(setting, row, a, b, 0.0 if uncounted else loss, slack) if visits else (),
+        uncounted=uncounted,
+        trajectory=follow(setting, row, trajectory, first=b) if trajectory else None,
+    )
+
+
+def why_not(
+    solution: Solution,
+    state: State | None,
+    action: str,
+    *,
+    steps_left: int | None = None,
+    visits: bool = True,
+    trajectory: int = 0,
+) -> WhyNot:
+    """What `explain` gives as its `why_not`, without the rest."""
+    trajectory = whole_number(trajectory, "the length of the trajectory")
+    with limits():
+        setting, row = locate(solution, state, steps_left)
+        b, relevance = setting.model.action_index(action), Relevance(setting, row, setting.by_name)
+        return contrast(relevance, b, relevance.priority(RULES[0]), visits, trajectory)

@@ -1,0 +1,125 @@
+"""What happens next under the policy: the likely trajectory, and the exact chance of a named condition."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from symdp.errors import StateError
+from symdp.explanation.results import Chance, Ending, Step, Trajectory
+from symdp.explanation.setting import Row, Setting, kept, locate, whole_number
+from symdp.limits import checkpoint, limits
+from symdp.model import Model
+from symdp.model.dynamics import gains, likeliest
+from symdp.model.states import Names, State
+from symdp.solver import Solution
+from symdp.solver.evaluation import Evaluation
+
+STEPS = 10
+"""How far ahead to look, unless told."""
+
+_MOST_KEPT = 2**20  # states times steps, in an evaluation that is worth its memory
+
+
+def condition_named(model: Model, name: str) -> str:
+    names = list(model.conditions)
+    return names[Names(names, "condition")(name)]
+
+
+def worth_keeping(setting: Setting, steps: int | None) -> bool:
+    """Whether to keep an evaluation, which holds a function of the state for each of its steps."""
+    return steps is None or steps * setting.scope.states <= _MOST_KEPT
+
+
+def follow(
+    setting: Setting, row: Row, steps: int, first: int | None = None, until: str | None = None
+) -> Trajectory:
+    """The likely trajectory from a state in scope."""
+    solution, compiled, left = setting.solution, setting.compiled, setting.steps_left
+    taken: list[Step] = []
+    seen: set[Row] = set()
+    probability = 1.0
+    while True:
+        checkpoint()
+        rows, forced = np.array([row], np.int32), None if taken else first
+        a = forced if forced is not None or left == 0 else int(solution.actions(rows, left)[0])
+        holding = tuple(name for name, condition in compiled.conditions.items() if condition.at(row))
+        action, gain = (None, None) if a is None else (setting.actions[a], float(gains(compiled, rows, a)[0]))
+        value = float(solution.values(rows, left)[0])
+        taken.append(Step(setting.model.decode(row), probability, value, action, gain, holding))
+        endings: dict[Ending, bool] = {
+            "condition": until in holding and forced is None,
+            "horizon": a is None,
+            "repeats": row in seen,
+            "steps": len(taken) > steps,
+        }
+        if a is None or any(endings.values()):
+            ending = max(endings, key=endings.__getitem__)
+            return Trajectory(tuple(taken), math.prod(step.probability for step in taken), ending)
+        # A state only goes round if it gets the same action again, which a horizon or `first` may not give it.
+        if left is None and (forced is None or forced == setting.advice(row)):
+            seen.add(row)
+        row, probability = likeliest(compiled, row, a)
+        left = None if left is None else left - 1
+
+
+def likely_trajectory(
+    solution: Solution,
+    state: State | None = None,
+    steps: int = STEPS,
+    *,
+    first: str | None = None,
+    until: str | None = None,
+    steps_left: int | None = None,
+) -> Trajectory:
+    """Follow the policy to the likeliest next state, at most `steps` times or `until` a named condition holds.
+
+    `first` is an action to take before the policy takes over.
+    """
+    steps = whole_number(steps, "the number of steps")
+    with limits():
+        setting, row = locate(solution, state, steps_left)
+        a = None if first is None else setting.model.action_index(first)
+        if a is not None and not setting.compiled.allowed[a].at(row):
+            raise StateError(f"{setting.actions[a]} is not allowed in this state")
+        return follow(
+            setting, row, steps, a, None if until is None else condition_named(setting.model, until)
+        )
+
+
+def _reaching(setting: Setting, condition: str, steps: int) -> Evaluation:
+    holds = setting.compiled.conditions[condition]
+    return setting.solution.evaluate(
+        0, final=holds, until=holds, discount=1, steps=steps, steps_left=setting.steps_left
+    )
+
+
+_kept_reaching = kept(16)(_reaching)
+
+
+def chance_of(setting: Setting, row: Row, condition: str, within: int, firsts: Iterable[int]) -> Chance:
+    """The chance after each of the first actions that is allowed."""
+    steps = min(within, setting.steps_left or within)
+    evaluation = (_kept_reaching if worth_keeping(setting, steps) else _reaching)(setting, condition, steps)
+    q = evaluation.q_matrix([row])[0].tolist()
+    probabilities = {setting.actions[a]: min(1.0, max(0.0, q[a])) for a in firsts if q[a] > -math.inf}
+    return Chance(condition, steps, bool(setting.compiled.conditions[condition].at(row)), probabilities)
+
+
+def chance(
+    solution: Solution,
+    state: State | None,
+    condition: str,
+    within: int = STEPS,
+    *,
+    steps_left: int | None = None,
+) -> Chance:
+    """For each allowed first action, the probability that a condition holds after one of the next steps."""
+    within = whole_number(within, "the number of steps", least=1)
+    with limits():
+        setting, row = locate(solution, state, steps_left)
+        return chance_of(
+            setting, row, condition_named(setting.model, condition), within, range(len(setting.actions))
+        )

@@ -1,0 +1,150 @@
+"""How much each variable matters in one state s, where the advice is a*.
+
+utility   the range of V(s[X:=v]) over all values v, the current one included
+policy    the number of v for which a* is not optimal in s[X:=v]
+margin    the range of Q(a*) less the best other Q, over the s[X:=v] where a* is allowed and has a rival
+ranking   see `ranking`
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from symdp.explanation.cells import value_path
+from symdp.explanation.ranking import DEFAULT_RANKING, ROUNDING, RankingOptions, rank
+from symdp.explanation.results import RULES, Fork, Neighbour, Ranking
+from symdp.explanation.setting import Row, Setting
+from symdp.model.states import Names
+from symdp.solver.bellman import optimal_mask
+
+_Key = TypeVar("_Key")
+
+
+def rule_named(name: str) -> str:
+    return RULES[Names(RULES, "rule", "relevance")(name)]
+
+
+def tiers(scores: Mapping[_Key, float], slack: float) -> list[list[_Key]]:
+    """The keys in groups of equal score, the best first. Within a group they keep their order."""
+    tier, top, number = {}, math.inf, -1
+    for key in sorted(scores, key=scores.__getitem__, reverse=True):
+        if scores[key] < top - slack:
+            top, number = scores[key], number + 1
+        tier[key] = number
+    groups: list[list[_Key]] = [[] for _ in range(number + 1)]
+    for key in scores:
+        groups[tier[key]].append(key)
+    return groups
+
+
+class Relevance:
+    """The scores of the included variables, which come in order of name. Each rule is worked out on demand."""
+
+    def __init__(
+        self, setting: Setting, row: Row, included: Sequence[int], options: RankingOptions = DEFAULT_RANKING
+    ) -> None:
+        self.setting, self.row, self.included, self._options = setting, row, included, options
+        solution, rows = setting.solution, np.array([row], np.int32)
+        self.advice = setting.advice(row)
+        self.value = float(solution.values(rows, setting.steps_left)[0])
+        self.slack: float = solution.tie_threshold(self.value)
+        self._scores: dict[str, dict[int, float]] = {}
+
+    @cached_property
+    def path(self) -> dict[int, Fork]:
+        return value_path(self.setting, self.row)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return rank(self.setting, self.row, self.advice, self.included, self.path, self._options)
+
+    @cached_property
+    def around(self) -> Neighbourhood:
+        return Neighbourhood(self.setting, self.row, self.advice, self.included)
+
+    def _score(self, rule: str, x: int) -> float:
+        if rule == "ranking":
+            factor = self.ranking.factors.get(self.setting.names[x])
+            return self._options.score(factor) if factor else 0.0
+        neighbours = self.around.neighbours[x]
+        if rule == "policy":
+            return sum(not neighbour.advice_holds for neighbour in neighbours)
+        if rule == "utility":
+            numbers = [self.value, *(neighbour.value for neighbour in neighbours)]
+        else:
+            margins = (self.around.margin, *(neighbour.margin for neighbour in neighbours))
+            numbers = [margin for margin in margins if margin is not None]
+        spread = max(numbers, default=0.0) - min(numbers, default=0.0)
+        return spread if spread > self.slack else 0.0
+
+    def scores(self, rule: str) -> dict[int, float]:
+        """The most relevant first. Of variables that tie, the first name."""
+        if rule not in self._scores:
+            scores = {x: self._score(rule, x) for x in self.included}
+            groups = tiers({x: score for x, score in scores.items() if score}, self._slack(rule))
+            self._scores[rule] = {x: scores[x] for group in groups for x in group} | scores
+        return self._scores[rule]
+
+    def leaders(self, rule: str) -> list[int]:
+        """The variables that tie for the top score, unless that is 0."""
+        scores = self.scores(rule)
+        bar = max(scores.values(), default=0.0) - self._slack(rule)
+        return [x for x, score in scores.items() if score and score >= bar]
+
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """Every rule's leaders, by name."""
+        return {rule: tuple(self.setting.names[x] for x in self.leaders(rule)) for rule in RULES}
+
+    def priority(self, rule: str) -> list[int]:
+        """All variables, from the most relevant to the least, and then the excluded."""
+        return [*self.scores(rule), *self.setting.others(self.included)]
+
+    def _slack(self, rule: str) -> float:
+        return self.slack if rule in ("utility", "margin") else ROUNDING
+
+
+class Neighbourhood:
+    """A state and those that differ from it in one variable. Unreachable ones are solved apart, or left out."""
+
+    def __init__(self, setting: Setting, row: Row, advice: int, included: Sequence[int]) -> None:
+        solution, steps_left, variables = setting.solution, setting.steps_left, setting.model.variables
+        moves = [(x, v) for x in included for v in range(len(variables[x].values)) if v != row[x]]
+        rows = np.tile(np.array(row, np.int32), (1 + len(moves), 1))
+        rows[np.arange(1, len(rows)), [x for x, _ in moves]] = [v for _, v in moves]
+
+        reachable = np.ones(len(rows), bool) if setting.scope.all_states else solution.contains(rows)
+        solved, values, q = reachable.copy(), np.zeros(len(rows)), np.zeros((len(rows), len(setting.actions)))
+        values[reachable] = solution.values(rows[reachable], steps_left)
+        q[reachable] = solution.q_matrix(rows[reachable], steps_left)
+        self.budget: int | None = None
+        if (beyond := ~reachable).any():
+            apart = solution.solve_apart(rows[beyond], steps_left)
+            solved[beyond], values[beyond], q[beyond] = apart.solved, apart.values, apart.q_matrix
+            self.budget = apart.budget
+
+        optimal = optimal_mask(q, solution.tie_threshold)
+        holds, firsts = optimal[:, advice].tolist(), optimal.argmax(axis=1).tolist()
+        self.q: list[float] = q[0].tolist()
+        self.optimal: list[int] = optimal[0].nonzero()[0].tolist()
+        own = q[:, advice].tolist()
+        q[:, advice] = -np.inf
+        leads = (mine - rival for mine, rival in zip(own, q.max(axis=1).tolist()))
+        margins = [lead if math.isfinite(lead) else None for lead in leads]
+        self.margin = margins[0]
+
+        self.neighbours: dict[int, list[Neighbour]] = {x: [] for x in included}
+        self.left_out: dict[str, tuple[str, ...]] = {}
+        for i, (x, v) in enumerate(moves, start=1):
+            name, to = variables[x].name, variables[x].values[v]
+            if solved[i]:
+                action = setting.actions[advice if holds[i] else firsts[i]]
+                self.neighbours[x].append(
+                    Neighbour(name, to, float(values[i]), action, holds[i], margins[i], bool(reachable[i]))
+                )
+            else:
+                self.left_out[name] = (*self.left_out.get(name, ()), to)

@@ -1,0 +1,122 @@
+"""What the explanations of one solution share. Kept results only save time: they never change an answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, cached_property, lru_cache, partial, wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+
+from symdp.diagrams import Diagram
+from symdp.errors import InputError, StateError
+from symdp.explanation.results import Scope
+from symdp.model.states import State
+from symdp.solver import Solution
+
+Row = tuple[int, ...]
+
+_Owner, _Result = TypeVar("_Owner"), TypeVar("_Result")
+_Arguments = ParamSpec("_Arguments")
+
+
+def kept(
+    most: int | None,
+) -> Callable[
+    [Callable[Concatenate[_Owner, _Arguments], _Result]], Callable[Concatenate[_Owner, _Arguments], _Result]
+]:
+    """Keep a function's latest results inside its first argument, so that they go when that does."""
+
+    def decorate(
+        function: Callable[Concatenate[_Owner, _Arguments], _Result],
+    ) -> Callable[Concatenate[_Owner, _Arguments], _Result]:
+        key = f"{function.__module__}.{function.__qualname__}"
+
+        @wraps(function)
+        def remembering(owner: _Owner, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+            if key not in vars(owner):
+                vars(owner).setdefault(key, lru_cache(most)(partial(function, owner)))
+            result: _Result = vars(owner)[key](*args, **kwargs)
+            return result
+
+        return remembering
+
+    return decorate
+
+
+class Setting:
+    """A solution at one number of steps left."""
+
+    def __init__(self, solution: Solution, steps_left: int | None) -> None:
+        self.solution, self.steps_left = solution, steps_left
+        self.model, self.compiled, self.store = solution.model, solution.compiled, solution.compiled.store
+        self.names = [variable.name for variable in self.model.variables]
+        self.actions = [action.name for action in self.model.actions]
+        self.by_name = sorted(range(len(self.names)), key=self.names.__getitem__)
+        self.optimal = cache(lambda a: solution.scope & solution.optimal_diagram(a, steps_left))
+        self.not_optimal = cache(lambda a: solution.scope & ~solution.optimal_diagram(a, steps_left))
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope(self.solution.states == self.model.state_count, self.solution.states)
+
+    def advice(self, row: Sequence[int]) -> int:
+        return int(self.solution.actions(np.array([row], np.int32), self.steps_left)[0])
+
+    def within_scope(self, function: Diagram) -> Diagram:
+        """The function in scope, and infinity elsewhere, which is how a `Census` leaves states out."""
+        return self.solution.scope.where(function, np.inf)
+
+    def included(self, exclude: Iterable[str] | str) -> list[int]:
+        """The variables that are not excluded, in order of name."""
+        excluded = set(map(self.model.variable_index, names_in(exclude)))
+        return [x for x in self.by_name if x not in excluded]
+
+    def others(self, variables: Iterable[int]) -> list[int]:
+        """The variables that are not given, in order of name."""
+        given = set(variables)
+        return [x for x in self.by_name if x not in given]
+
+    def value_names(self, x: int, values: Iterable[int]) -> tuple[str, ...]:
+        return tuple(map(self.model.variables[x].values.__getitem__, values))
+
+    def named(self, assignment: Mapping[int, int]) -> dict[str, str]:
+        return {self.names[x]: self.model.variables[x].values[v] for x, v in assignment.items()}
+
+
+_setting = kept(64)(Setting)
+
+
+def setting_of(solution: Solution, steps_left: int | None, least: int = 1) -> Setting:
+    """The setting for a user's arguments, which are checked. With `least=0` no step need be left."""
+    _check(solution)
+    ask = solution.q_matrix if least else solution.values
+    if steps_left is not None or solution.model.horizon == 0:
+        ask([], steps_left)
+    return _setting(solution, solution.model.horizon if steps_left is None else int(steps_left))
+
+
+def locate(solution: Solution, state: State | None, steps_left: int | None) -> tuple[Setting, Row]:
+    """A state's row, and a setting whose scope has all that can be reached from init and from the state."""
+    setting, model = setting_of(solution, steps_left), solution.model
+    row = model.initial_state if state is None else model.encode(state)
+    if row is None:
+        lack = "has no init" if model.init is None else "starts in one of several states"
+        raise StateError(f"the model {lack}, so give a state")
+    return (setting if solution.all_states else _setting(solution.covering(row), setting.steps_left)), row
+
+
+def _check(solution: object) -> None:
+    if not isinstance(solution, Solution):
+        raise InputError(f"only a solution can be explained, not {type(solution).__name__}: call symdp.solve")
+
+
+def names_in(names: Iterable[str] | str) -> list[str]:
+    """Names given as a collection, or as text with commas between them."""
+    return [name for name in names.split(",") if name.strip()] if isinstance(names, str) else list(names)
+
+
+def whole_number(number: object, what: str, least: int = 0) -> int:
+    if not isinstance(number, int | np.integer) or number < least:
+        raise InputError(f"{what} must be a whole number, at least {least}, not {number}")
+    return int(number)

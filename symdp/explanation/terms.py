@@ -1,0 +1,102 @@
+"""Q taken apart by reward term, and by the values of each term.
+
+Every part is evaluated under the one recommended policy, never maximised alone, so the parts sum to Q.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+
+import numpy as np
+
+from symdp.diagrams import Diagram, Floats
+from symdp.explanation.future import worth_keeping
+from symdp.explanation.setting import Row, Setting, kept
+from symdp.model import Model
+from symdp.model.compiled import summands
+from symdp.model.compiler import fold
+from symdp.model.expressions import Expression
+from symdp.solver.evaluation import Evaluation
+
+MOST_VALUES = 64
+"""The visits of a term with more values than this are not counted: each value takes an evaluation."""
+
+
+def cost_term(model: Model) -> str | None:
+    """A name for the action costs that no reward term has."""
+    if all(action.cost is None for action in model.actions):
+        return None
+    name = "cost"
+    while name in model.rewards:
+        name = f"action_{name}"
+    return name
+
+
+def _rounded(numbers: Floats) -> Floats:
+    """Without the noise by which one sum, added up in two orders, would count as two values."""
+    return np.array([float(f"{number:.12g}") + 0.0 for number in numbers.tolist()])
+
+
+class Term:
+    """One reward term, or the action costs with their sign changed."""
+
+    def __init__(self, setting: Setting, name: str) -> None:
+        self._setting, compiled = setting, setting.compiled
+        reward, self._final = setting.model.rewards.get(name), None
+        if reward is None:
+            payment = cache(lambda cost: -self._sum(self._parts(cost)))
+            self._payments = [payment(action.cost) for action in setting.model.actions]
+        else:
+            parts = self._parts(reward)
+            self._payments = [self._sum(parts)] * len(setting.actions)
+            now = [part for part in parts if max(compiled.support(part), default=-1) < compiled.n]
+            self._final = self._sum(now) if now and setting.steps_left is not None else None
+        keeps = worth_keeping(setting, setting.steps_left)
+        self._evaluation = cache(self._evaluate) if keeps else self._evaluate
+
+    def _parts(self, expression: Expression | None) -> list[Diagram]:
+        return [*map(self._setting.compiled.diagram, summands(expression))]
+
+    def _sum(self, parts: Sequence[Diagram]) -> Diagram:
+        """Right only in scope, where a sum can be far smaller than over all states."""
+        scope, zero = self._setting.solution.scope, self._setting.store.zero
+        return fold(lambda a, b: (a + b).restrict(scope), [*parts, zero, zero])
+
+    @cached_property
+    def values(self) -> list[float] | None:
+        """What the term can be worth at one step, the best first. None if that is too many values."""
+        setting = self._setting
+        paid = {payment.restrict(setting.solution.scope & allowed) for payment, allowed in self._possible}
+        leaves = np.concatenate([diagram.leaves() for diagram in paid | {self._final} if diagram is not None])
+        values = sorted(set(_rounded(np.unique(leaves)[: 64 * MOST_VALUES]).tolist()), reverse=True)
+        return values if len(values) <= MOST_VALUES else None
+
+    @property
+    def _possible(self) -> set[tuple[Diagram, Diagram]]:
+        """Each payment, and where its action is allowed, unless that is nowhere in scope."""
+        pairs = set(zip(self._payments, self._setting.compiled.allowed))
+        return {pair for pair in pairs if (self._setting.solution.scope & pair[1]).any()}
+
+    def _evaluate(self, value: float | None) -> Evaluation:
+        setting = self._setting
+
+        @cache
+        def counted(payment: Diagram) -> Diagram:
+            return payment if value is None else payment.map(lambda leaves: _rounded(leaves) == value)
+
+        rewards = [
+            setting.compiled.expectation(counted(payment), a) for a, payment in enumerate(self._payments)
+        ]
+        final = 0.0 if self._final is None else counted(self._final)
+        return setting.solution.evaluate(rewards, final=final, steps_left=setting.steps_left)
+
+    def q(self, row: Row, value: float | None = None) -> list[float]:
+        """After each first action, the term's part of Q, or the expected visits to one of its values."""
+        return list(self._evaluation(value).q_matrix([row])[0].tolist())
+
+
+@kept(1)
+def terms_of(setting: Setting) -> dict[str, Term]:
+    names = [*setting.model.rewards, cost_term(setting.model)]
+    return {name: Term(setting, name) for name in names if name is not None}

@@ -1,0 +1,92 @@
+"""Puts the parts of an explanation together. The costly ones are computed only when they are asked for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from symdp.explanation.contrast import contrast
+from symdp.explanation.future import STEPS, chance_of, condition_named, follow
+from symdp.explanation.guarantees import nearest_against, widest_rule
+from symdp.explanation.ranking import DEFAULT_RANKING, RankingOptions
+from symdp.explanation.relevance import Relevance, rule_named, tiers
+from symdp.explanation.results import RULES, Explanation
+from symdp.explanation.setting import locate, names_in, setting_of, whole_number
+from symdp.limits import limits
+from symdp.model.states import State
+from symdp.solver import Solution
+
+
+def explain(
+    solution: Solution,
+    state: State | None = None,
+    *,
+    rule: str = RULES[0],
+    exclude: Iterable[str] | str = (),
+    why_not: str | None = None,
+    steps_left: int | None = None,
+    trajectory: int = 0,
+    conditions: Iterable[str] | str = (),
+    within: int = STEPS,
+    visits: bool = True,
+    ranking: RankingOptions = DEFAULT_RANKING,
+) -> Explanation:
+    """What to do in a state, by default the one that the model starts in, and why.
+
+    `rule` picks the relevant variable, from among those not in `exclude`. `why_not` is an action to compare
+    with the advice, with its expected `visits` or without. `trajectory` is a number of likely steps to
+    follow. Each of the named `conditions` gets its chance of holding `within` so many steps.
+    """
+    # Arguments are checked before the state is located, which may take a solve.
+    included, model = setting_of(solution, steps_left).included(exclude), solution.model
+    rule, b = rule_named(rule), None if why_not is None else model.action_index(why_not)
+    trajectory = whole_number(trajectory, "the length of the trajectory")
+    within = whole_number(within, "the number of steps", least=1)
+    conditions = dict.fromkeys(condition_named(model, name) for name in names_in(conditions))
+    with limits():
+        setting, row = locate(solution, state, steps_left)
+        relevance, names = Relevance(setting, row, included, ranking), setting.names
+        a, around = relevance.advice, relevance.around
+        priority, leaders = relevance.priority(rule), relevance.choices()
+        q_values = {action: q for action, q in zip(setting.actions, around.q) if q > -math.inf}
+        rivals = tiers(
+            {name: q for name, q in q_values.items() if name != setting.actions[a]}, relevance.slack
+        )
+        compared = [a] if b is None else [a, b]
+        return Explanation(
+            state=model.decode(row),
+            steps_left=setting.steps_left,
+            value=relevance.value,
+            action=setting.actions[a],
+            optimal_actions=tuple(setting.actions[optimal] for optimal in around.optimal),
+            error_bound=setting.solution.error_bound,
+            q_values=q_values,
+            runner_up=rivals[0][0] if rivals else None,
+            margin=0.0 if len(around.optimal) > 1 else around.margin,
+            relevance_rule=rule,
+            relevant_variable=next(iter(leaders[rule]), None),
+            relevance={
+                each: {names[x]: score for x, score in relevance.scores(each).items()} for each in RULES
+            },
+            leaders=leaders,
+            excluded=tuple(names[x] for x in setting.others(included)),
+            ranking=relevance.ranking,
+            path=tuple(relevance.path.values()),
+            neighbours=tuple(neighbour for x in included for neighbour in around.neighbours[x]),
+            left_out=around.left_out,
+            budget=around.budget,
+            rule=widest_rule(setting, setting.not_optimal(a), dict(enumerate(row)), priority)[0],
+            counterfactual=nearest_against(setting, row, a, priority),
+            scope=setting.scope if setting.solution is solution else replace(setting.scope, extended=True),
+            why_not=None if b is None else contrast(relevance, b, priority, visits, trajectory),
+            trajectory=follow(setting, row, trajectory) if trajectory else None,
+            chances=tuple(chance_of(setting, row, name, within, compared) for name in conditions),
+        )
+
+
+def explain_many(solution: Solution, states: Iterable[State], **options: Any) -> Iterator[Explanation]:
+    """`explain` for each state in turn, with the same options. What the states share is computed once."""
+    options |= {key: names_in(options[key]) for key in ("exclude", "conditions") if key in options}
+    return (explain(solution, state, **options) for state in states)
