@@ -1,0 +1,107 @@
+"""Numbers for people to read.
+
+A number comes with a bound on its error, and its last digit is never finer than twice that bound: what is
+printed is within one unit of that digit from the truth. Zeros that only hold a place are marked by ``~``.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from decimal import Context, Decimal
+from itertools import pairwise
+
+DIGITS = 4
+MOST_DIGITS = 15  # that a double can be trusted for
+_PLAIN = range(-4, 9)  # the powers of ten that are written without an exponent
+_EXACT = Context(prec=400)
+
+
+def number(value: float, bound: float = 0.0, *, digits: int = DIGITS, signed: bool = False) -> str:
+    """The value to `digits` significant digits, or to fewer if the bound allows no more."""
+    return _written(value, _place(value, bound, digits), signed, trim=True)
+
+
+def precise(value: float, bound: float = 0.0) -> str:
+    """The value with every digit that the bound justifies."""
+    return number(value, bound, digits=MOST_DIGITS)
+
+
+def column(
+    values: Iterable[float], bound: float = 0.0, *, digits: int = DIGITS, signed: bool = False
+) -> list[str]:
+    """Numbers to be compared: to one decimal place, fine enough to tell apart those that surely differ."""
+    values = list(values)
+    finite = sorted(filter(math.isfinite, values))
+    largest = max(map(abs, finite), default=0.0)
+    finest, place = _place(largest, bound, MOST_DIGITS), _place(largest, bound, digits)
+    gaps = [high - low for low, high in pairwise(finite) if high - low > max(2 * bound, 10.0**finest)]
+    place = max(finest, min([place, *map(_power, gaps)]))
+    if _power(largest) in _PLAIN and place >= _PLAIN.start - 2:
+        return [_written(value, place, signed, plain=True) for value in values]
+    digits = max(digits, _power(largest) - place + 1) if _crowded(finite, digits) else digits
+    return [number(value, bound, digits=digits, signed=signed) for value in values]
+
+
+def percent(share: float, bound: float = 0.0) -> str:
+    """A share or a probability. Only what is within the bound of them is called 0% or 100%."""
+    rest, noise = min(share, 1 - share), max(bound, 1e-15 if share > 0.5 else 0.0)
+    if rest <= noise:
+        return "0%" if share < 0.5 else "100%"
+    if rest < 0.0005 or (rest < 0.005 and bound > 0.0005):
+        edge = 0.1 if bound <= 0.0005 else 1
+        return f"<{edge}%" if share < 0.5 else f">{100 - edge}%"
+    place = max(-1 if rest < 0.0995 else 0, _finest(100 * bound))
+    return f"{_written(100 * share, place, False, trim=True)}%"
+
+
+def count(amount: int, separator: str = ",") -> str:
+    """A whole number with its thousands apart, or rounded if it is too long to read."""
+    if amount >= 10**15:
+        return f"~{Decimal(amount):.2e}".replace("e+", "e")
+    return f"{amount:,}".replace(",", separator)
+
+
+def bound_text(bound: float) -> str:
+    """An error bound, rounded up to one digit so that it is still a bound."""
+    if not 0 < bound < math.inf:
+        return number(bound)
+    return number(float(Context(prec=1, rounding="ROUND_UP").create_decimal(repr(float(bound)))))
+
+
+def _crowded(ascending: list[float], digits: int) -> bool:
+    return any(
+        low != high and f"{low:.{digits}g}" == f"{high:.{digits}g}" for low, high in pairwise(ascending)
+    )
+
+
+def _power(value: float) -> int:
+    """The power of ten of the leading digit."""
+    return Decimal(repr(float(value))).adjusted() if value and math.isfinite(value) else 0
+
+
+def _finest(bound: float) -> int:
+    """The smallest power of ten that is at least twice the bound."""
+    return math.ceil(math.log10(2 * min(bound, 1e300)) - 1e-12) if bound > 0 else -330
+
+
+def _place(value: float, bound: float, digits: int) -> int:
+    """The power of ten of the last digit to print."""
+    power = _power(value)
+    wanted = power - min(digits, MOST_DIGITS) + 1
+    return max(min(wanted, 0) if power in _PLAIN else wanted, _finest(bound))
+
+
+def _written(value: float, place: int, signed: bool, *, trim: bool = False, plain: bool = False) -> str:
+    if not math.isfinite(value):
+        return str(value)
+    rounded = Decimal(float(value)).quantize(Decimal(1).scaleb(place), context=_EXACT)
+    if not rounded:
+        return "~0" if place > 0 and value else "0"
+    sign = "+" if signed else ""
+    if plain or rounded.adjusted() in _PLAIN:
+        mark, digits, exponent = "~" * (place > 0), f"{rounded:{sign}f}", ""
+    else:
+        digits, _, power = f"{rounded:{sign}e}".partition("e")
+        mark, exponent = "", f"e{int(power)}"
+    return mark + (digits.rstrip("0").rstrip(".") if trim and "." in digits else digits) + exponent
