@@ -62,12 +62,14 @@ class Tracer:
     blocks: cython.bint
     # Work space.
     row: cython.int[::1]
-    changes: cython.ulonglong[::1]
-    outlooks: cython.ulonglong[::1]  # a stack
+    changes: cython.ulonglong[::1]  # the bits by which each table departs from the usual one
+    change_words: cython.int[::1]
+    outlooks: cython.ulonglong[::1]  # the usual one, each action's, and then a stack
     pending: cython.int[::1]  # a stack of references
-    table: cython.ulonglong[::1]  # open addressing: the hash's upper half, then the reference
+    table: cython.ulonglong[::1]  # open addressing: a reference, offset so as not to be 0, then its outlook
+    last: cython.Py_ssize_t  # the table's last place
+    touched: cython.ulonglong
     state_keys: cython.ulonglong[::1]
-    slot_keys: cython.ulonglong[::1]
     # The tape.
     kinds: cython.int[::1]
     operands: cython.int[::1]
@@ -77,12 +79,13 @@ class Tracer:
     traced = cython.declare(cython.Py_ssize_t, visibility="readonly")
     slots = cython.declare(cython.Py_ssize_t, visibility="readonly")
     entries = cython.declare(cython.Py_ssize_t, visibility="readonly")
-    most_entries: cython.Py_ssize_t
+    visits = cython.declare(cython.Py_ssize_t, visibility="readonly")
+    most_visits: cython.Py_ssize_t
 
     def __init__(self, outcomes: object, partition: object = None) -> None:
         layout = outcomes.layout
         self.word, self.shift, self.mask = layout.word.data, layout.shift.data, layout.mask.data
-        self.blocks = partition is not None
+        self.blocks, self.partition_root, self.touched = partition is not None, 0, 0
         self.words = layout.words + self.blocks  # the last word of a block's outlook is its place
         if self.blocks:
             self.partition, self.partition_root = partition.code.data, partition.roots[0]
@@ -101,13 +104,14 @@ class Tracer:
         self.actions = len(self.preconditions)
         self.row = np.zeros(len(self.sizes), np.int32).data
         self.changes = np.zeros(len(self.subjects), np.uint64).data
-        self.outlooks = np.zeros((len(self.variables) + 3) * self.words, np.uint64).data
+        self.change_words = layout.word[outcomes.subjects].data
+        self.outlooks = np.zeros((self.actions + len(self.variables) + 4) * self.words, np.uint64).data
         self.pending = np.zeros(sum(self.sizes) + 1, np.int32).data
-        self.table = np.zeros(256, np.uint64).data
-        self.state_keys, self.slot_keys = np.zeros(256, np.uint64).data, np.zeros(256, np.uint64).data
+        self.table, self.last = np.zeros(256 * (self.words + 1), np.uint64).data, 255
+        self.state_keys = np.zeros(256 * self.words, np.uint64).data
         self.kinds, self.operands = np.zeros(256, np.int32).data, np.zeros(256, np.int32).data
         self.references = np.zeros(256, np.int32).data
-        self.states, self.traced, self.slots, self.entries = 0, 0, 1, 0
+        self.states, self.traced, self.slots, self.entries, self.visits = 0, 0, 1, 0, 0
 
     @cython.cfunc
     @cython.inline
@@ -134,88 +138,90 @@ class Tracer:
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def hashed(self, at: cython.Py_ssize_t) -> cython.ulonglong:
+    def copy(self, source: cython.Py_ssize_t, target: cython.Py_ssize_t) -> cython.void:
+        w: cython.Py_ssize_t
+        self.outlooks[target] = self.outlooks[source]
+        for w in range(1, self.words):
+            self.outlooks[target + w] = self.outlooks[source + w]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def home(self, at: cython.Py_ssize_t) -> cython.Py_ssize_t:
         key: cython.ulonglong = 0
         w: cython.Py_ssize_t
         for w in range(self.words):
             key ^= self.outlooks[at + w]
             key = ((key ^ (key >> 31)) * GOLDEN) & MASK
-        return (((key ^ (key >> 29)) * GOLDEN) & MASK) >> 32 | 0x80000000
+        return (((key ^ (key >> 29)) * GOLDEN) & MASK) >> 32 & self.last
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def look_up(self, at: cython.Py_ssize_t, key: cython.ulonglong) -> cython.int:
-        last: cython.Py_ssize_t = len(self.table) - 1
-        place: cython.Py_ssize_t = key & last
-        while self.table[place]:
-            if self.table[place] >> 32 == key:
-                reference: cython.int = cython.cast(cython.longlong, self.table[place] & 0xFFFFFFFF) + UNKNOWN
-                w: cython.Py_ssize_t = 0
-                while w < self.words and self.outlooks[at + w] == (
-                    self.state_keys[reference * self.words + w]
-                    if reference >= 0
-                    else self.slot_keys[~reference * self.words + w]
-                ):
-                    w += 1
-                if w == self.words:
-                    return reference
-            place = (place + 1) & last
-        return UNKNOWN
+    def entry(self, at: cython.Py_ssize_t) -> cython.Py_ssize_t:
+        """Where the table has an outlook, or would put it."""
+        place: cython.Py_ssize_t = self.home(at)
+        while True:
+            entry: cython.Py_ssize_t = place * (self.words + 1)
+            w: cython.Py_ssize_t = 0
+            while w < self.words and self.table[entry + 1 + w] == self.outlooks[at + w]:
+                w += 1
+            if w == self.words or not self.table[entry]:
+                return entry
+            place = (place + 1) & self.last
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def enter(self, entry: cython.ulonglong) -> cython.void:
-        last: cython.Py_ssize_t = len(self.table) - 1
-        place: cython.Py_ssize_t = (entry >> 32) & last
-        while self.table[place]:
-            place = (place + 1) & last
-        self.table[place] = entry
+    def look_up(self, at: cython.Py_ssize_t) -> cython.int:
+        return cython.cast(cython.longlong, self.table[self.entry(at)]) + UNKNOWN
 
     @cython.cfunc
-    def grow(self, entries: cython.int) -> cython.int:
+    @cython.inline
+    @cython.exceptval(check=False)
+    def enter(self, at: cython.Py_ssize_t, offset_reference: cython.ulonglong) -> cython.void:
+        entry: cython.Py_ssize_t = self.entry(at)
+        w: cython.Py_ssize_t
+        self.table[entry] = offset_reference
+        for w in range(self.words):
+            self.table[entry + 1 + w] = self.outlooks[at + w]
+
+    @cython.cfunc
+    def grow_table(self) -> cython.int:
+        old: cython.ulonglong[::1] = self.table
+        spare: cython.Py_ssize_t = len(self.outlooks) - self.words
         i: cython.Py_ssize_t
-        if 2 * (self.states + self.slots) > len(self.table):
-            old: cython.ulonglong[::1] = self.table
-            checkpoint(16 * len(old))
-            self.table = np.zeros(2 * len(old), np.uint64).data
-            for i in range(len(old)):
-                if old[i]:
-                    self.enter(old[i])
-        # The other arrays keep ahead of the table, so that filling it is the one thing to test for.
-        room: cython.Py_ssize_t = len(self.table) // 2 + 2
-        if len(self.kinds) < room:
-            self.kinds = longer(self.kinds, room)
-        if len(self.state_keys) < room * self.words:
-            self.state_keys = longer(self.state_keys, room * self.words)
-            self.slot_keys = longer(self.slot_keys, room * self.words)
-        if self.entries + entries > len(self.operands):
-            self.operands = longer(self.operands, self.entries + entries)
+        w: cython.Py_ssize_t
+        checkpoint(16 * len(old))
+        self.table, self.last = np.zeros(2 * len(old), np.uint64).data, 2 * self.last + 1
+        for i in range(len(old) // (self.words + 1)):
+            if old[i * (self.words + 1)]:
+                for w in range(self.words):
+                    self.outlooks[spare + w] = old[i * (self.words + 1) + 1 + w]
+                self.enter(spare, old[i * (self.words + 1)])
         return 0
 
     @cython.cfunc
-    @cython.inline
-    def record(self, at: cython.Py_ssize_t, key: cython.ulonglong, entries: cython.int) -> cython.int:
+    @cython.exceptval(-0x7FFFFFFE, check=False)
+    def record(self, at: cython.Py_ssize_t, entries: cython.int) -> cython.int:
         """Number a new outlook: a slot with this many entries or, with none, a state."""
-        if (
-            2 * (self.states + self.slots) > len(self.table)
-            or self.entries + entries > len(self.operands)
-            or not self.states + self.entries
-        ):
-            self.grow(entries)
-        reference: cython.int = ~self.slots if entries else self.states
+        reference: cython.longlong = ~self.slots if entries else self.states
         w: cython.Py_ssize_t
-        for w in range(self.words):
-            if entries:
-                self.slot_keys[self.slots * self.words + w] = self.outlooks[at + w]
-            else:
+        if 2 * (self.states + self.slots) > self.last:
+            self.grow_table()
+        if entries:
+            if self.slots == len(self.kinds):
+                self.kinds = longer(self.kinds, 0)
+            if self.entries + entries > len(self.operands):
+                self.operands = longer(self.operands, self.entries + entries)
+            self.slots += 1
+        else:
+            if self.states * self.words == len(self.state_keys):
+                self.state_keys = longer(self.state_keys, 0)
+            for w in range(self.words):
                 self.state_keys[self.states * self.words + w] = self.outlooks[at + w]
-        self.slots += entries > 0
-        self.states += entries == 0
-        self.enter(
-            key << 32 | cython.cast(cython.ulonglong, cython.cast(cython.longlong, reference) - UNKNOWN)
-        )
+            self.states += 1
+        self.enter(at, reference - UNKNOWN)
         return reference
 
     @cython.cfunc
@@ -237,7 +243,7 @@ class Tracer:
     def visit(self, at: cython.Py_ssize_t, start: cython.int, height: cython.int) -> cython.int:
         """The reference of the outlook at `at`, in which the uncertain variables before `start` are fixed.
 
-        UNKNOWN if the tape has reached its allowance. What was traced before that stays valid.
+        UNKNOWN if the visits have reached their allowance. What was traced before that stays valid.
         """
         x: cython.int = -1
         w: cython.Py_ssize_t
@@ -252,35 +258,34 @@ class Tracer:
             for w in range(self.words - 1):
                 self.outlooks[at + w] &= self.remembered[self.partition[start] * (self.words - 1) + w]
             self.outlooks[at + self.words - 1] = start
-        key: cython.ulonglong = self.hashed(at)
-        reference: cython.int = self.look_up(at, key)
-        if reference != UNKNOWN:
+        self.visits += 1
+        reference: cython.int = self.look_up(at)
+        if reference != UNKNOWN or self.visits > self.most_visits:
             return reference
-        if self.entries >= self.most_entries:
-            return UNKNOWN
         below: cython.Py_ssize_t = at + self.words
         if not self.blocks:
-            for w in range(self.words):
-                self.outlooks[below + w] = self.outlooks[at + w]
-            while start < len(self.uncertain) and (x := self.ready(at, self.uncertain[start])) < 0:
+            self.copy(at, below)
+            while start < len(self.uncertain):
+                y: cython.int = self.uncertain[start]
+                if self.outcome(at, y) >= self.sizes[y] and (x := self.ready(at, y)) >= 0:
+                    break
                 start += 1
             for w in range(self.words):
                 if self.outlooks[below + w] != self.outlooks[at + w]:  # same-step arcs were resolved
                     return self.visit(at, start, height)
             if x < 0:
-                return self.record(at, key, 0)
+                return self.record(at, 0)
         kind: cython.int = self.offsets[x] + self.outcome(at, x)
         count: cython.int = self.bounds[kind + 1] - self.bounds[kind]
         e: cython.int
         for e in range(count):
-            for w in range(self.words):
-                self.outlooks[below + w] = self.outlooks[at + w]
+            self.copy(at, below)
             self.assign(below, x, self.targets[self.bounds[kind] + e])
             reference = self.visit(below, start, height + count)
             if reference == UNKNOWN:
                 return UNKNOWN
             self.pending[height + e] = reference
-        reference = self.record(at, key, count)
+        reference = self.record(at, count)
         self.kinds[~reference] = kind
         for e in range(count):
             self.operands[self.entries + e] = self.pending[height + e]
@@ -289,7 +294,7 @@ class Tracer:
 
     @cython.cfunc
     def trace_row(self) -> cython.bint:
-        """Trace each action from the state in `row`. The usual outlook lies at 0, and each action's after it."""
+        """Trace each action from the state in `row`."""
         a: cython.Py_ssize_t
         t: cython.int
         w: cython.Py_ssize_t
@@ -303,25 +308,32 @@ class Tracer:
             self.changes[t] = change << self.shift[x]
             if t < len(self.variables):
                 self.outlooks[self.word[x]] |= self.changes[t]
+        stack: cython.Py_ssize_t = (self.actions + 1) * self.words
+        first: cython.Py_ssize_t = self.traced * self.actions
+        for a in range(self.actions):
+            at: cython.Py_ssize_t = (a + 1) * self.words
+            departs: cython.ulonglong = 0
+            self.copy(0, at)
+            for w in range(self.departure_bounds[a], self.departure_bounds[a + 1]):
+                t = self.departures[w]
+                self.outlooks[at + self.change_words[t]] ^= self.changes[t]
+                departs |= self.changes[t]
+            self.references[first + a] = departs != 0
+            if departs and self.last > 0xFFFF:  # reading all the places now overlaps their cache misses
+                self.touched ^= self.table[self.home(at) * (self.words + 1)]
         usual: cython.int = UNKNOWN
         for a in range(self.actions):
-            reference: cython.int = -1
-            if self.read(self.preconditions[a]):
-                departs: cython.ulonglong = 0
-                for w in range(self.words):
-                    self.outlooks[self.words + w] = self.outlooks[w]
-                for w in range(self.departure_bounds[a], self.departure_bounds[a + 1]):
-                    t = self.departures[w]
-                    self.outlooks[self.words + self.word[self.subjects[t]]] ^= self.changes[t]
-                    departs |= self.changes[t]
-                reference = usual
-                if departs or usual == UNKNOWN:
-                    reference = self.visit(self.words, self.partition_root, 0)
-                    if reference == UNKNOWN:
-                        return False
-                if not departs:
+            reference: cython.int = usual
+            if not self.read(self.preconditions[a]):
+                reference = -1
+            elif self.references[first + a] or usual == UNKNOWN:
+                self.copy((a + 1) * self.words, stack)
+                reference = self.visit(stack, self.partition_root, 0)
+                if reference == UNKNOWN:
+                    return False
+                if not self.references[first + a]:
                     usual = reference
-            self.references[self.traced * self.actions + a] = reference
+            self.references[first + a] = reference
         self.traced += 1
         return True
 
@@ -346,25 +358,24 @@ class Tracer:
                 self.outlooks[j] = 0
             for j in range(len(self.variables)):
                 self.assign(0, self.variables[j], rows[i, self.variables[j]])
-            key: cython.ulonglong = self.hashed(0)
-            found[i] = self.look_up(0, key)
+            found[i] = self.look_up(0)
             if add and found[i] == UNKNOWN:
-                found[i] = self.record(0, key, 0)
+                found[i] = self.record(0, 0)
         return np.asarray(found)
 
-    def search(self, most_rows: cython.Py_ssize_t, most_entries: cython.Py_ssize_t) -> None:
+    def search(self, most_rows: cython.Py_ssize_t, most_visits: cython.Py_ssize_t) -> None:
         """Trace more of the states found so far, up to these totals."""
-        self.most_entries = most_entries
+        self.most_visits = most_visits
         while self.traced < min(self.states, most_rows):
             self.unpack(self.traced)
             if not self.trace_row():
                 break
 
-    def trace(self, rows: cython.const[cython.int][:, ::1], most_entries: cython.Py_ssize_t) -> bool:
+    def trace(self, rows: cython.const[cython.int][:, ::1], most_visits: cython.Py_ssize_t) -> bool:
         """Trace a state of each block. False if the tape would be too long."""
         i: cython.Py_ssize_t
         j: cython.Py_ssize_t
-        self.most_entries = most_entries
+        self.most_visits = most_visits
         for i in range(rows.shape[0]):
             for j in range(rows.shape[1]):
                 self.row[j] = rows[i, j]

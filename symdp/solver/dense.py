@@ -21,18 +21,21 @@ from symdp.solver.outcomes import Outcomes
 from symdp.solver.tape import Program, Tape, row_type
 from symdp.solver.threads import for_each
 
-_MOST_PAIRS = 2**27  # of states and actions
+_MOST_PAIRS, _MOST_NODES = 2**27, 2**28  # of states and actions; in all levels together
 _BATCH = 1024  # numbers that a level works on at a time
-_ENTRY, _NODE, _SPLIT = 0.25, 3.0, 3.0  # work per number read, per node, and per pair and level in building
+_ENTRY, _NODE = 0.25, 3.0  # work per number read, and per node
 
 
-def plan_dense(outcomes: Outcomes, backups: int) -> tuple[float, list[int]]:
-    """The estimated work of solving on a dense tape, and the order of axes that a beam search finds best."""
+def fits_densely(outcomes: Outcomes) -> bool:
+    pairs = len(outcomes.preconditions) * math.prod(outcomes.sizes[outcomes.variables].tolist())
+    return bool(len(outcomes.uncertain)) and not outcomes.same_step and pairs <= _MOST_PAIRS
+
+
+def _order_of_axes(outcomes: Outcomes) -> list[int]:
+    """The order that a beam search expects to take the least work."""
     compiled, variables = outcomes.compiled, outcomes.variables.tolist()
     sizes, actions = outcomes.sizes.tolist(), len(compiled.tables)
     states = math.prod(sizes[x] for x in variables)
-    if outcomes.same_step or not len(outcomes.uncertain) or states * actions > _MOST_PAIRS:
-        return math.inf, []
     counts = outcomes.counts.tolist()
     tables = {x: {row[x]: a for a, row in enumerate(compiled.tables)}.values() for x in variables}
     parents = {x: frozenset().union(*(compiled.parents(a, x) for a in tables[x])) for x in variables}
@@ -45,8 +48,6 @@ def plan_dense(outcomes: Outcomes, backups: int) -> tuple[float, list[int]]:
                 wider = contexts * math.prod(sizes[p] for p in parents[x] - seen)
                 more = min(actions, ways * len(tables[x]))
                 nodes = min(combinations * counts[x], wider * more)
-                if nodes * counts[x] >= 2**31:
-                    continue
                 total = work + nodes * (length * _ENTRY + _NODE)
                 key = frozenset([*order, x])
                 if key not in best or total < best[key][0]:
@@ -60,9 +61,7 @@ def plan_dense(outcomes: Outcomes, backups: int) -> tuple[float, list[int]]:
                         length // sizes[x],
                     )
         beam = sorted(best.values(), key=lambda entry: entry[0])[: min(1 + states * actions // 50_000, 200)]
-    if not beam:
-        return math.inf, []
-    return backups * (beam[0][0] + states * actions) + _SPLIT * states * actions * len(variables), beam[0][1]
+    return beam[0][1]
 
 
 @dataclass(frozen=True)
@@ -143,8 +142,9 @@ class DenseProgram:
         return self.of(self.outcomes, self.lengths, levels[::-1]), (moved + 1) * (places > 0)
 
 
-def dense_tape(outcomes: Outcomes, order: list[int]) -> Tape:
-    """The tape of all states, with the variables as axes in the given order."""
+def dense_tape(outcomes: Outcomes) -> Tape | None:
+    """The tape of all states, unless it has too many nodes."""
+    order = _order_of_axes(outcomes)
     sizes = outcomes.sizes[order].astype(np.int64)
     lengths = np.append(sizes[::-1].cumprod()[::-1], 1)
     states, actions = int(lengths[0]), len(outcomes.preconditions)
@@ -156,6 +156,8 @@ def dense_tape(outcomes: Outcomes, order: list[int]) -> Tape:
     numbers = outcomes.flat.leaves.astype(np.int32)
     for x in order:
         width = int(outcomes.counts[x])
+        if count * width > 2 * _MOST_NODES or sum(len(kinds) for _, kinds in levels) > _MOST_NODES:
+            return None
         checkpoint(4 * count * width)
         tables, choice = np.unique(outcomes.tables[x], return_inverse=True)
         read = np.array([numbers[outcomes.flat.leaves_at(rows, table)] for table in tables.tolist()])

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class Run(ABC, Generic[F]):
+    payoff: Payoff
     value: F
     kept: dict[int, F]  # by stage
     backups = 0
@@ -47,13 +48,11 @@ class Run(ABC, Generic[F]):
 
     def recall(self, kept: dict[int, F], backups: int, bound: float) -> None:
         """Take the end of an earlier run as this one's."""
-        self.kept, self.value, self.backups, self.bound, self.done = (
-            kept,
-            kept[max(kept)],
-            backups,
-            bound,
-            True,
-        )
+        self.kept, self.value, self.backups, self.bound, self.done = kept, kept[max(kept)], backups, bound, True
+
+    def take_over(self, other: Run[F], convert: Callable[[F], F]) -> None:
+        """Go on from where a run in another space has got to."""
+        self.value, self.backups, self.bound = convert(other.value), other.backups, other.bound
 
     def run(self, report: Callable[[float, int], None] | None = None) -> None:
         while not self.done:
@@ -73,14 +72,19 @@ class Convergence(Run[F]):
     """Value iteration that jumps ahead now and then."""
 
     def __init__(self, operator: Operator[F], start: F, tolerance: float, first_jump: int) -> None:
-        self.operator, self.tolerance = operator, tolerance
-        self.value = start
+        self.operator, self.payoff, self.tolerance = operator, operator.payoff, tolerance
+        self.value, self.kept = start, {}
         self._discount = operator.payoff.discount
         self._aim = tolerance * (1 - self._discount)  # the change per backup that the tolerance allows
         self._next_jump = first_jump
         self._first = self._least = math.inf
         self._failures = 0
         self._give_up = math.inf
+
+    def take_over(self, other: Run[F], convert: Callable[[F], F]) -> None:
+        super().take_over(other, convert)
+        if isinstance(other, Convergence):
+            self._next_jump, self._first = other._next_jump, other._first
 
     def guess(self) -> tuple[F, int]:
         return self.operator.jump(self.value, self._aim * 1e-4)
@@ -99,7 +103,7 @@ class Convergence(Run[F]):
             self._next_jump = self.backups - 1 + wait + int(1.2 ** max(0, self._failures - 4)) - 1
         if residual < self._least / 2:
             self._least = residual
-        self._first = min(self._first, self.bound) if self.backups == 1 else self._first
+        self._first = self.bound if self._first == math.inf else self._first
         self.done = self.bound <= self.tolerance or (
             rounding > self._aim / 2 and self._settled(change, residual, rounding)
         )

@@ -154,8 +154,8 @@ class DiagramOperator:
         numbered = flat.with_leaves(np.arange(len(flat.leaves), dtype=float))
         inside = numbered if space.care.is_constant else space.care.where(space.thaw(numbered), -1).flat
         rows = inside.witnesses(space.compiled.n)[np.argsort(inside.leaves)[-len(flat.leaves) :]]
-        most_entries = 100_000 + 8 * len(self.payoff.gains) * value.size
-        tape = trace_blocks(space.outcomes, flat, rows, most_entries)
+        most_visits = 100_000 + 16 * len(self.payoff.gains) * value.size
+        tape = trace_blocks(space.outcomes, flat, rows, most_visits)
         if tape is None:
             return value, 10
         blocks = TapeSpace("blocks", space.outcomes, tape)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -95,18 +94,16 @@ def row_type(outcomes: Outcomes) -> type[np.integer[Any]]:
     return np.uint8 if outcomes.sizes.max(initial=0) <= 256 else np.int32
 
 
-def trace_blocks(outcomes: Outcomes, partition: Flat, rows: Integers, most_entries: int) -> Tape | None:
+def trace_blocks(outcomes: Outcomes, partition: Flat, rows: Integers, most_visits: int) -> Tape | None:
     """The tape of a small MDP whose states are a partition's leaves, each acting as the given row does."""
     tracer = Tracer(outcomes, partition)
-    if not tracer.trace(rows.data, most_entries):
+    if not tracer.trace(rows.data, most_visits):
         return None
     return Tape(rows, *_finish(outcomes, tracer), partition.leaves_at)
 
 
 class Search:
     """Traces the states that can be reached from a set, as far at a time as it is allowed."""
-
-    _STRIDE = 2**18  # pairs or entries between checkpoints
 
     def __init__(self, outcomes: Outcomes, start: Diagram) -> None:
         self.outcomes = outcomes
@@ -116,15 +113,15 @@ class Search:
             first[:, outcomes.variables] = start.rows(outcomes.variables.tolist())
         self.tracer.numbers(first, True)
 
-    def advance(self, most_states: float, most_entries: float) -> bool:
-        """Go on while no more than these have been found. True once all is traced."""
+    def advance(self, affordable: Callable[[Tracer], bool]) -> bool:
+        """Go on, in ever longer strides, while the test passes. True once all is traced."""
         tracer = self.tracer
-        stride = max(1, int(min(self._STRIDE / len(self.outcomes.preconditions), most_states / 8)))
         while tracer.traced < tracer.states:
-            if tracer.states > most_states or tracer.entries >= most_entries:
+            if not affordable(tracer):
                 return False
             checkpoint()
-            tracer.search(tracer.traced + stride, math.ceil(min(tracer.entries + self._STRIDE, most_entries)))
+            stride = min(2**18, 2**14 + tracer.visits // 4)
+            tracer.search(tracer.traced + 1 + stride // len(self.outcomes.preconditions), tracer.visits + stride)
         return True
 
     def tape(self) -> Tape:

@@ -1,0 +1,72 @@
+"""Looks for an order of the variables under which a diagram is smaller, by Rudell's sifting.
+
+The search works on a copy in which every path visits every level. Swapping two levels then rewrites two
+arrays, and needs neither reference counts nor a store.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symdp.diagrams import _walks
+from symdp.diagrams.diagram import Diagram
+from symdp.limits import checkpoint
+
+_GROWTH = 1.2  # a variable turns back once it has made the diagram this much larger
+_PER_SWAP = 300  # what a swap costs, whatever its size, in edges
+
+
+class _Layers:
+    def __init__(self, diagram: Diagram) -> None:
+        flat, support = diagram.flat, diagram.support
+        self.variables = [x for x in diagram.store.order if x in support]
+        self.edges, self.counts, self.work = [], [], 0
+        nodes = np.array(flat.roots, np.int32)
+        for x in self.variables:
+            checkpoint(16 * len(nodes) * int(flat.sizes[x]))
+            tests = (nodes >= 0) & (flat.code[np.maximum(nodes, 0)] == x)
+            children = nodes[:, None].repeat(flat.sizes[x], axis=1)
+            children[tests] = flat.code[nodes[tests, None] + 1 + np.arange(flat.sizes[x])]
+            nodes, edges = np.unique(children, return_inverse=True)
+            self.edges.append(edges.reshape(children.shape).astype(np.int32))
+            self.counts.append(int(tests.sum()))
+        self.size = sum(self.counts)
+
+    def move(self, level: int, step: int) -> int:
+        """Move a level's variable one up or down. Returns its new level."""
+        i = min(level, level + step)
+        edges, counts, variables = self.edges, self.counts, self.variables
+        self.work += _PER_SWAP + edges[i].size * edges[i + 1].shape[1]
+        self.size -= counts[i] + counts[i + 1]
+        edges[i], edges[i + 1], counts[i], counts[i + 1] = _walks.swap(edges[i], edges[i + 1])
+        self.size += counts[i] + counts[i + 1]
+        variables[i], variables[i + 1] = variables[i + 1], variables[i]
+        return level + step
+
+    def sift(self, x: int) -> None:
+        """Leave a variable at the level where the diagram is smallest."""
+        level = self.variables.index(x)
+        start = best = self.size, level, self.variables, self.edges, self.counts
+        for step in (-1, 1):
+            self.size, level, self.variables, self.edges, self.counts = *start[:2], *map(list, start[2:])
+            while 0 <= level + step < len(self.variables) and self.size <= _GROWTH * best[0]:
+                level = self.move(level, step)
+                if self.size < best[0]:
+                    best = self.size, level, *map(list, (self.variables, self.edges, self.counts))
+        self.size, _, self.variables, self.edges, self.counts = best
+
+
+def sifted(diagram: Diagram, budget: float) -> tuple[list[int], float]:
+    """A better order of the diagram's support, and the share of its inner nodes that would remain.
+
+    The search ends after about `budget` edges have been rewritten.
+    """
+    layers = _Layers(diagram)
+    first, before = layers.size, np.inf
+    while layers.size < 0.9 * before:
+        before = layers.size
+        for _, x in sorted(zip(layers.counts, layers.variables), key=lambda level: -level[0]):
+            checkpoint()
+            if layers.work < budget:
+                layers.sift(x)
+    return layers.variables, layers.size / max(first, 1)
