@@ -10,7 +10,8 @@ import pytest
 
 import symdp
 from symdp.solver import dense, iteration, on_tape
-from symdp.solver.ways import WAYS, Finished, Race
+from symdp.solver.contenders import Finished
+from symdp.solver.ways import WAYS, Race
 
 NOISE = 1e-11  # the oracle's own rounding
 

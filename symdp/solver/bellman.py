@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from symdp.diagrams import Diagram, Flags, Flat, Floats, Integers
+from symdp.model.compiled import CompiledModel
 from symdp.solver.payoff import Payoff
 
 F = TypeVar("F", Floats, Diagram)
@@ -56,6 +57,7 @@ class Space(Protocol[F]):
     """A set of states that no allowed action leaves, with the model's dynamics on it."""
 
     way: str
+    compiled: CompiledModel
     variables: frozenset[int]
     first_jump: int  # the backups after which jumping starts to pay
 

@@ -94,11 +94,19 @@ class Sparse:
             ahead = (job.states - tracer.traced) * min(job.actions / 2, tracer.visits / (tracer.traced + 1))
             self.work = job.states * self._per_state + (tracer.visits + ahead) * _VISIT
             self.work += tracer.entries * _ENTRY_BACKUP * job.backups
-            return self.work <= allowance and job.states * job.actions <= _MOST_PAIRS and tracer.entries <= _MOST_ENTRIES
+            return (
+                self.work <= allowance
+                and job.states * job.actions <= _MOST_PAIRS
+                and tracer.entries <= _MOST_ENTRIES
+            )
 
         if job.states > min(allowance / self._per_state, _MOST_PAIRS / job.actions):
             return None
-        return TapeSpace("sparse", job.outcomes, self._search.tape()) if self._search.advance(affordable) else None
+        return (
+            TapeSpace("sparse", job.outcomes, self._search.tape())
+            if self._search.advance(affordable)
+            else None
+        )
 
 
 class Dense:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from symdp.errors import InputError
 from symdp.limits import checkpoint, limits
 from symdp.model.compiled import CompiledModel
 from symdp.solver.bellman import Operator, Space
+from symdp.solver.contenders import Finished
 from symdp.solver.iteration import Convergence, Induction, Run
 from symdp.solver.outcomes import Outcomes
 from symdp.solver.payoff import Payoff, Terms, default_tolerance
 from symdp.solver.queries import Valued
 from symdp.solver.stages import Stages
-from symdp.solver.ways import Finished, Race
+from symdp.solver.ways import Race
 
 if TYPE_CHECKING:
     from symdp.solver.solution import Solution
@@ -110,6 +112,7 @@ def evaluate(
     changing = own.horizon is not None and (listed or policy is None)
 
     def begin(space: Space[Any]) -> Run[Any]:
+        payoff = given.over(space.compiled)
         stop = until and payoff.compiled.store.adopt(until).differs(0)
 
         @lru_cache(1)
@@ -123,33 +126,27 @@ def evaluate(
             )
             return space.following(payoff, advice, stop)
 
-        tolerance = min(solution.tolerance, default_tolerance(payoff))
         if steps is None:
             return Convergence(following(first), space.lift(payoff.final), tolerance, space.first_jump)
         stage = (lambda k: first - steps + k) if changing else (lambda k: first)
         return Induction(
-            lambda k: following(stage(k)), space.lift(payoff.final), steps, tolerance, not changing
+            payoff, lambda k: following(stage(k)), space.lift(payoff.final), steps, tolerance, not changing
         )
 
     with limits():
         compiled = solution.compiled
-        payoff = _payoff(compiled, reward, final, discount)
-        tested = [
-            *payoff.final,
-            *(term for terms in payoff.gains for term in terms),
-            *rules,
-            *filter(None, [until]),
-        ]
-        unknown = [diagram for diagram in set(tested) if not diagram.support <= own.space.variables]
+        given = _payoff(compiled, reward, final, discount)
+        tolerance = min(solution.tolerance, default_tolerance(given))
+        tested = {*chain(given.final, *given.gains, rules, filter(None, [until]))}
+        unknown = [diagram for diagram in tested if not diagram.support <= own.space.variables]
         if any(max(diagram.support) >= compiled.n for diagram in unknown):
             raise InputError("a reward, policy or condition to evaluate may test only the current state")
         if not unknown:
             run = begin(own.space)
             run.run()
-            return Evaluation(Stages(Finished(own.space, run, own.work), payoff, steps))
+            return Evaluation(Stages(Finished(own.space, run, own.work), steps))
         # Variables that were set aside matter here, so they need a space of their own.
         variables = own.space.variables | compiled.ancestors(unknown)
         compiled = CompiledModel(model, compiled.order)
-        payoff = _payoff(compiled, reward, final, discount)
         race = Race(Outcomes(compiled, variables), compiled.store.adopt(solution._start), steps)
-        return Evaluation(Stages(race.finish(begin), payoff, steps), solution.compiled)
+        return Evaluation(Stages(race.finish(begin), steps), solution.compiled)

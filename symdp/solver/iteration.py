@@ -48,7 +48,13 @@ class Run(ABC, Generic[F]):
 
     def recall(self, kept: dict[int, F], backups: int, bound: float) -> None:
         """Take the end of an earlier run as this one's."""
-        self.kept, self.value, self.backups, self.bound, self.done = kept, kept[max(kept)], backups, bound, True
+        self.kept, self.value, self.backups, self.bound, self.done = (
+            kept,
+            kept[max(kept)],
+            backups,
+            bound,
+            True,
+        )
 
     def take_over(self, other: Run[F], convert: Callable[[F], F]) -> None:
         """Go on from where a run in another space has got to."""
@@ -149,19 +155,27 @@ class Induction(Run[F]):
 
     def __init__(
         self,
+        payoff: Payoff,
         operator: Callable[[int], Operator[F]],
         start: F,
         horizon: int,
         tolerance: float,
         stationary: bool,
     ) -> None:
-        self._operator, self.horizon, self._stationary = operator, horizon, stationary
+        self.payoff, self.horizon = payoff, horizon
+        self._operator, self._stationary = operator, stationary
         self._leeway = tolerance / 16 / max(horizon, 1)
         self.value, self.bound, self.done = start, 0.0, horizon == 0
         self.kept = {0: start}
         self._stride, self._bytes = 1, 0
         self._recent: dict[int, F] = {}
         self._lock = threading.Lock()
+
+    def take_over(self, other: Run[F], convert: Callable[[F], F]) -> None:
+        super().take_over(other, convert)
+        if isinstance(other, Induction):
+            self.kept = {stage: convert(value) for stage, value in other.kept.items()}
+            self._stride, self._bytes = other._stride, other._bytes
 
     def step(self) -> None:
         operator = self._operator(self.backups + 1)

@@ -119,7 +119,7 @@ class TapeSpace:
     def __init__(self, way: str, outcomes: Outcomes, tape: Tape) -> None:
         self.way, self.outcomes, self.tape = way, outcomes, tape
         self.variables = frozenset(outcomes.variables.tolist())
-        self._store = outcomes.compiled.store
+        self.compiled, self._store = outcomes.compiled, outcomes.compiled.store
 
     def slices(self) -> Iterator[slice]:
         count, actions = self.tape.places.shape

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import accumulate, chain
 from operator import and_
 
@@ -33,6 +33,14 @@ class Payoff:
         """A model's own R - C, V_0 and discount."""
         gains = tuple(map(compiled.gain_terms, range(len(compiled.tables))))
         return cls(compiled, gains, compiled.final_terms, compiled.model.discount)
+
+    def over(self, compiled: CompiledModel) -> Payoff:
+        """The same payoff, in another compilation of the model."""
+        if compiled is self.compiled:
+            return self
+        adopt = cache(compiled.store.adopt)
+        final, *gains = (tuple(map(adopt, terms)) for terms in (self.final, *self.gains))
+        return Payoff(compiled, tuple(gains), final, self.discount)
 
     @cached_property
     def split(self) -> tuple[Terms, list[Terms]]:

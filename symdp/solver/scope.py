@@ -47,7 +47,7 @@ def _solve(solution: Solution, compiled: CompiledModel, rows: Integers, budget: 
         Outcomes(compiled, compiled.live), compiled.store.from_rows(range(compiled.n), rows, 1), horizon
     )
     with limits():
-        return Stages(race.finish(optimisation(payoff, solution.tolerance), budget), payoff, horizon)
+        return Stages(race.finish(optimisation(payoff, solution.tolerance), budget), horizon)
 
 
 def solve_from(solution: Solution, rows: Integers) -> Stages:
@@ -66,7 +66,7 @@ def covering(solution: Solution, row: tuple[int, ...]) -> Solution:
         start, payoff = compiled.store.adopt(start), Payoff.of(compiled)
         with limits():
             race = Race(Outcomes(compiled, compiled.live), start, stages.horizon)
-            stages = Stages(race.finish(optimisation(payoff, solution.tolerance)), payoff, stages.horizon)
+            stages = Stages(race.finish(optimisation(payoff, solution.tolerance)), stages.horizon)
     return Solution(stages, start, solution.tolerance, solution._strict_tolerance)
 
 

@@ -18,11 +18,12 @@ from symdp.errors import InputError
 from symdp.limits import limits
 from symdp.model import Model
 from symdp.model.compiled import CompiledModel
+from symdp.solver.contenders import Finished
 from symdp.solver.outcomes import Outcomes
 from symdp.solver.payoff import Payoff
 from symdp.solver.solution import Solution
 from symdp.solver.stages import Stages, optimisation
-from symdp.solver.ways import WAYS, Finished, Race
+from symdp.solver.ways import WAYS, Race
 
 Arrays = dict[str, NDArray[Any]]
 _NUMBERS = ("tolerance", "strict_tolerance", "error_bound", "work")
@@ -110,5 +111,5 @@ def restore(model: Model, header: Mapping[str, Any], arrays: Mapping[str, NDArra
             header["iterations"],
             header["error_bound"],
         )
-    stages = Stages(Finished(space, run, header["work"]), payoff, model.horizon)
+    stages = Stages(Finished(space, run, header["work"]), model.horizon)
     return Solution(stages, start, header["tolerance"], header["strict_tolerance"])

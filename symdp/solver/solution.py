@@ -37,7 +37,7 @@ class Solution(Valued):
         self.tolerance = tolerance
         self.iterations = stages.run.backups
         self.all_states = start.is_constant
-        self._start, self._strict_tolerance = start, strict_tolerance
+        self._start, self._strict_tolerance = self.compiled.store.adopt(start), strict_tolerance
         self._names = [action.name for action in self.model.actions]
         self._slack = partial(tie_threshold, tolerance)
         # Under a loose tolerance many actions count as optimal, and the advice is the best as computed.

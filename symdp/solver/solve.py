@@ -15,12 +15,13 @@ from symdp.errors import InputError, did_you_mean
 from symdp.limits import limits
 from symdp.model import Model
 from symdp.model.compiled import CompiledModel
+from symdp.solver.contenders import Report
 from symdp.solver.outcomes import Outcomes
 from symdp.solver.payoff import Payoff, default_tolerance
 from symdp.solver.solution import Solution
 from symdp.solver.stages import Stages, optimisation
 from symdp.solver.threads import using_threads
-from symdp.solver.ways import Race, Report
+from symdp.solver.ways import Race
 
 METHODS = ("value-iteration", "policy-iteration")
 
@@ -73,7 +74,7 @@ def solve(
         finished = Race(Outcomes(compiled, compiled.live), start, model.horizon).finish(
             begin, report=progress
         )
-        return Solution(Stages(finished, payoff, model.horizon), start, tolerance, strict)
+        return Solution(Stages(finished, model.horizon), start, tolerance, strict)
 
 
 def _guess(old: Solution, compiled: CompiledModel) -> Diagram | None:

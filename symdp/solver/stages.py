@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,9 +10,9 @@ import numpy as np
 from symdp.diagrams import Diagram, Floats, Integers
 from symdp.errors import StateError
 from symdp.solver.bellman import Choices, Space
+from symdp.solver.contenders import Begin, Finished
 from symdp.solver.iteration import Convergence, Induction, PolicyIteration, Run
 from symdp.solver.payoff import Payoff
-from symdp.solver.ways import Finished
 
 _RELATIVE_TIE = 1e-10
 
@@ -28,18 +27,17 @@ def tie_threshold(tolerance: float, value: Any) -> Any:
 
 
 def optimisation(
-    payoff: Payoff, tolerance: float, by_policies: bool = False, guess: Diagram | None = None
-) -> Callable[[Space[Any]], Run[Any]]:
+    given: Payoff, tolerance: float, by_policies: bool = False, guess: Diagram | None = None
+) -> Begin:
     """How to begin solving a model, in whichever space."""
-    horizon = payoff.compiled.model.horizon
+    horizon = given.compiled.model.horizon
 
     def begin(space: Space[Any]) -> Run[Any]:
+        payoff = given.over(space.compiled)
+        start = space.lift(payoff.final if guess is None else [guess])
         if horizon is not None:
             operator = space.optimising(payoff)
-            return Induction(
-                lambda _: operator, space.lift(payoff.final), horizon, tolerance, stationary=True
-            )
-        start = space.lift(payoff.final if guess is None else [guess])
+            return Induction(payoff, lambda _: operator, start, horizon, tolerance, stationary=True)
         if by_policies:
             return PolicyIteration(space, payoff, start, tolerance)
         return Convergence(space.optimising(payoff), start, tolerance, 1 if guess else space.first_jump)
@@ -50,9 +48,9 @@ def optimisation(
 class Stages:
     """Stage k is the value with k steps left. Without a horizon, the last two backups are stages 0 and 1."""
 
-    def __init__(self, finished: Finished, payoff: Payoff, horizon: int | None) -> None:
+    def __init__(self, finished: Finished, horizon: int | None) -> None:
         self.space, self.run, self.work = finished.space, finished.run, finished.work
-        self.payoff, self.horizon = payoff, horizon
+        self.payoff, self.horizon = finished.run.payoff, horizon
         self.choices = lru_cache(4)(self._choices)
         self.value_diagram = lru_cache(64)(self._value_diagram)
 

@@ -121,7 +121,9 @@ class Search:
                 return False
             checkpoint()
             stride = min(2**18, 2**14 + tracer.visits // 4)
-            tracer.search(tracer.traced + 1 + stride // len(self.outcomes.preconditions), tracer.visits + stride)
+            tracer.search(
+                tracer.traced + 1 + stride // len(self.outcomes.preconditions), tracer.visits + stride
+            )
         return True
 
     def tape(self) -> Tape:
