@@ -12,8 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
-from types import MappingProxyType
-from typing import Any
+from typing import Any, TypeVar
 
 from symdp.errors import Location, ModelError
 from symdp.model.checks import check, setting_problems
@@ -22,7 +21,26 @@ from symdp.model.expressions import Expression, Formula, Scalar, bottom_up
 from symdp.model.parameters import evaluate, overridden, real, resolve
 from symdp.model.states import Names, State, encode
 
-_MAPPINGS = ("rewards", "conditions", "parameters")
+T = TypeVar("T")
+
+
+class Frozen(Mapping[str, T]):
+    """A read-only copy of a mapping. Unlike a mapping proxy, it pickles."""
+
+    def __init__(self, items: Mapping[str, T]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, name: str) -> T:
+        return self._items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
 
 
 def _freeze(owner: object, *names: str) -> None:
@@ -87,8 +105,8 @@ class Model:
 
     def __post_init__(self) -> None:
         _freeze(self, "variables", "actions")
-        for name in _MAPPINGS:
-            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+        for name in ("rewards", "conditions", "parameters"):
+            object.__setattr__(self, name, Frozen(getattr(self, name)))
         if self.discount_formula is not None:
             object.__setattr__(self, "discount", self.number(self.discount_formula))
 
@@ -121,7 +139,16 @@ class Model:
 
     def encode(self, state: State) -> tuple[int, ...]:
         """A state's row: the position of each variable's value. Raises `StateError`."""
+        if type(state) is dict and len(state) == len(self.variables):
+            try:  # a planner's inner loop: every name is exact
+                return tuple([positions[state[name]] for name, positions in self._positions])
+            except (KeyError, TypeError):
+                pass
         return encode(self, state)
+
+    @cached_property
+    def _positions(self) -> list[tuple[str, dict[Any, int]]]:
+        return [(variable.name, variable.index.spellings) for variable in self.variables]
 
     def decode(self, row: Iterable[int]) -> dict[str, str]:
         """The state that a row stands for."""
@@ -138,7 +165,7 @@ class Model:
     @cached_property
     def parameter_values(self) -> Mapping[str, Fraction]:
         """The exact value of each parameter."""
-        return MappingProxyType(resolve(self.parameters)[0])
+        return Frozen(resolve(self.parameters)[0])
 
     @cached_property
     def _numbers(self) -> dict[Formula, float]:
@@ -188,7 +215,6 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         values = {name: getattr(self, name) for name in (spec.name for spec in fields(self))}
-        values |= {name: dict(values[name]) for name in _MAPPINGS}
         # With operands listed first, pickle has met each one already, and so never recurses into a tree.
         return _unpickle, (list(bottom_up(self.expressions())), values)
 

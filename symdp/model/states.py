@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from symdp.errors import StateError, did_you_mean
 
@@ -14,6 +18,7 @@ State = Mapping[str, object] | str
 """A value for each variable: ``{"Pd": 5, "G": "on"}`` or ``"Pd=5,G=on"``."""
 
 _LISTED = 12
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def listing(names: Iterable[str], separator: str = ", ") -> str:
@@ -41,17 +46,33 @@ class Names:
         self.names, self.kind, self.owner = names, kind, owner
         self.exact = {name: position for position, name in enumerate(names)}
 
+    @cached_property
+    def _near(self) -> dict[str, list[str]]:
+        near: dict[str, list[str]] = {}
+        for name in self.names:
+            near.setdefault(_folded(name), []).append(name)
+        return near
+
+    @cached_property
+    def spellings(self) -> dict[object, int]:
+        """Positions by exact name, and by the integer or truth value that a name spells."""
+        spellings: dict[object, int] = {}
+        if sorted(map(_folded, self.names)) == ["false", "true"]:
+            spellings = {_folded(name) == "true": position for name, position in self.exact.items()}
+        spellings |= {int(name): position for name, position in self.exact.items() if _WHOLE.fullmatch(name)}
+        return spellings | self.exact
+
     def __call__(self, given: object) -> int:
+        if isinstance(given, str | int | float | np.generic) and given in self.spellings:
+            return self.spellings[given]
         name = str(given).strip()
         if name in self.exact:
             return self.exact[name]
-        near = [known for known in self.names if _folded(known) == _folded(name)]
+        near = self._near.get(_folded(name), [])
         if len(near) > 1:
             raise StateError(f"the {self.kind} {name} is ambiguous: write {listing(near, ' or ')}")
         if near:
             return self.exact[near[0]]
-        if isinstance(given, float) and given.is_integer():
-            return self(int(given))
         hint = suggestion(name, self.names, f"{self.kind}s")
         raise StateError(f"{self.owner} has no {self.kind} {name or repr(name)}: {hint}")
 
