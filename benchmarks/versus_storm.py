@@ -1,0 +1,263 @@
+"""symdp against Storm on public models: the same values, and the time and memory that each takes.
+
+    python benchmarks/versus_storm.py [PATTERN ...] [--limit SECONDS] [--corpus DIRECTORY]
+
+Each run is a fresh process on one model. Its time covers reading, building and solving; imports, and the
+translation to PRISM, are charged to neither side. Memory is the whole process's peak. symdp runs with its
+defaults, threads included; Storm's solvers use one thread. Storm gets the engine
+and encoding that were fastest for that model: `--tune` tries them all again. The table goes to stdout as
+Markdown. The exit status is 1 if any value disagrees or symdp fails. Needs the `benchmark` extra.
+"""
+
+import argparse
+import fnmatch
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT))
+
+import symdp  # noqa: E402
+from symdp.model.order import structural_order  # noqa: E402
+from symdp.tools.prism import translate  # noqa: E402
+
+AGREEMENT = 1e-4  # relative; Storm stops on a small change, which bounds nothing
+IMPORTS = 1.5  # seconds that a process may take beyond its limit, to start
+SHORT = 1.0  # seconds under which a run is repeated, and the median kept
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How Storm is run: its engine, and the options of `translate`."""
+
+    engine: str = "sparse"
+    joint: int = 1
+    two_phase: bool = False
+    reorder: bool = False
+
+    def __str__(self):
+        options = [f"joint {self.joint}"] * (self.joint > 1) + ["two phases"] * self.two_phase
+        return ", ".join([self.engine, *options, *["reordered"] * self.reorder])
+
+
+SPARSE, PACKED = Setup(), Setup(joint=16)
+HYBRID, REORDERED = Setup("hybrid", 0), Setup("hybrid", 0, reorder=True)
+PHASED = Setup("hybrid", 0, two_phase=True, reorder=True)
+SETUPS = [SPARSE, PACKED, HYBRID, REORDERED, PHASED, Setup("hybrid", 0, two_phase=True), Setup("dd", 0)]
+
+MODELS = {
+    "agrum/factory.dat": HYBRID,
+    "agrum/factory0.dat": HYBRID,
+    "agrum/factory1.dat": HYBRID,
+    "agrum/factory3.dat": HYBRID,
+    **{f"ippc/{name}.spudd.gz": setup for name, setup in {
+        "academic_advising_1": PACKED,
+        "crossing_traffic_1": SPARSE,
+        "crossing_traffic_3": SPARSE,
+        "elevators_1": SPARSE,
+        "elevators_3": SPARSE,
+        "elevators_5": SPARSE,
+        "elevators_7": SPARSE,
+        "game_of_life_1": SPARSE,
+        "game_of_life_3": SPARSE,
+        "navigation_1": SPARSE,
+        "navigation_3": SPARSE,
+        "navigation_5": SPARSE,
+        "navigation_7": SPARSE,
+        "recon_1": REORDERED,
+        "skill_teaching_1": SPARSE,
+        "skill_teaching_3": SPARSE,
+        "skill_teaching_5": SPARSE,
+        "skill_teaching_7": PHASED,
+        "sysadmin_1": SPARSE,
+        "triangle_tireworld_1": SPARSE,
+        "triangle_tireworld_3": SPARSE,
+    }.items()},
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Run:
+    """`values` are the least, mean and greatest over the initial states: all states, without an init."""
+
+    seconds: float
+    megabytes: float
+    values: list[float]
+
+
+def measure(arguments, limit, repeats):
+    """A `Run`, or why there is none."""
+    runs = []
+    while len(runs) < (repeats if not runs or runs[0].seconds < SHORT else 1):
+        command = [sys.executable, str(Path(__file__).with_name("timed_run.py")), *map(str, arguments)]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=limit + IMPORTS)
+        except subprocess.TimeoutExpired:
+            return f"over {limit:.3g} s"
+        if done.returncode:
+            print((done.stderr or done.stdout).strip()[-300:], file=sys.stderr)
+            return "failed"
+        runs.append(Run(**json.loads(done.stdout.splitlines()[-1])))
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+
+def run_storm(path, setup, limit, repeats):
+    model = symdp.load(path)
+    try:
+        translation = translate(
+            model,
+            portable=setup.engine != "sparse",
+            joint=setup.joint,
+            two_phase=setup.two_phase,
+            order=structural_order(model) if setup.reorder else None,
+        )
+    except symdp.errors.InputError:
+        return "does not apply"
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "model.prism")
+        program.write_text(translation.text, encoding="utf-8")
+        return measure(
+            ["storm", program, setup.engine, translation.query, translation.offset], limit, repeats
+        )
+
+
+def tune(path, best, limit):
+    """The fastest setup, starting from the best known. Each gets no longer than the best so far."""
+    for setup in dict.fromkeys([best, *SETUPS]):
+        run = run_storm(path, setup, limit, 1)
+        print(f"  {setup!s:32}{seconds(run)}", file=sys.stderr)
+        if isinstance(run, Run) and run.seconds < limit:
+            best, limit = setup, run.seconds
+    return best
+
+
+def seconds(run):
+    return f"{run.seconds:.3g}" if isinstance(run, Run) else run
+
+
+def difference(ours, theirs):
+    scale = max(1.0, *map(abs, theirs.values))
+    return max(abs(a - b) for a, b in zip(ours.values, theirs.values)) / scale
+
+
+def row(name, ours, theirs, setup):
+    both = isinstance(ours, Run) and isinstance(theirs, Run)
+    memory = [f"{run.megabytes:.0f}" if isinstance(run, Run) else "" for run in (ours, theirs)]
+    ratio = f"{theirs.seconds / ours.seconds:.1f}" if both else ""
+    gap = (
+        f"{difference(ours, theirs):.0e}" + " WRONG" * (difference(ours, theirs) > AGREEMENT) if both else ""
+    )
+    return f"| {' | '.join([name, seconds(ours), seconds(theirs), ratio, *memory, gap, str(setup)])} |"
+
+
+def targets(results):
+    """Each target that these models bear on, with what was measured and whether it is met."""
+    finished = {name: runs for name, runs in results.items() if isinstance(runs[1], Run)}
+    if failed := [name for name, (ours, _) in finished.items() if not isinstance(ours, Run)]:
+        yield "symdp finishes whatever Storm does", f"not {', '.join(failed)}", False
+    pairs = {name: runs for name, runs in finished.items() if name not in failed}
+    if long := {name: runs for name, runs in pairs.items() if runs[1].seconds >= 1}:
+        ratios = {name: theirs.seconds / ours.seconds for name, (ours, theirs) in long.items()}
+        mean, least = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.get)
+        heavier = [name for name, (ours, theirs) in long.items() if ours.megabytes >= theirs.megabytes]
+        yield (
+            "Where Storm takes 1 s or more: 15 times faster",
+            f"{mean:.1f}, geometric mean of {len(long)}",
+            mean >= 15,
+        )
+        yield "... none under 4 times", f"{ratios[least]:.1f} ({least})", ratios[least] >= 4
+        yield "... in less memory", f"not {', '.join(heavier)}" if heavier else "all", not heavier
+    if lags := {
+        name: ours.seconds - theirs.seconds for name, (ours, theirs) in pairs.items() if name not in long
+    }:
+        worst = max(lags, key=lags.get)
+        yield (
+            "Where Storm takes less: at most 0.1 s slower",
+            f"{lags[worst]:+.3f} s ({worst})",
+            lags[worst] <= 0.1,
+        )
+    if "factory1" in finished and isinstance(ours := results.get("factory3", [None])[0], Run):
+        theirs = finished["factory1"][1].seconds
+        measured = f"{ours.seconds:.3g} s against {theirs:.3g} s"
+        yield "factory3 sooner than Storm's factory1", measured, ours.seconds < theirs
+
+
+def large_factories(corpus, results, limit):
+    """factory4, 5 and 6 are beyond Storm. They are held to reference values, and to a time that it sets."""
+    lines = map(json.loads, (corpus / "reference.jsonl").read_text().splitlines())
+    cases = {line["file"]: line["cases"] for line in lines}
+    runs = {}
+    for file in (f"dd-inference/factory{k}.dat" for k in (4, 5, 6)):
+        states = json.dumps([case["state"] for case in cases[file]])
+        runs[file] = measure(["symdp", corpus / file, states], limit, 1)
+        print(row(Path(file).stem, runs[file], "not run", ""), flush=True)
+    if not all(isinstance(run, Run) for run in runs.values()):
+        return [("factory4, 5 and 6 are solved", ", ".join(map(seconds, runs.values())), False)]
+    error = max(
+        abs(v - case["value"]) for file, run in runs.items() for v, case in zip(run.values, cases[file])
+    )
+    found = [("factory4, 5 and 6 right to 1e-6", f"{error:.0e}", error <= 1e-6)]
+    if isinstance(yardstick := results.get("game_of_life_1", [None] * 2)[1], Run):
+        ratio = sum(run.seconds for run in runs.values()) / yardstick.seconds
+        found.append(
+            ("... together within 30 times Storm's game_of_life_1", f"{ratio:.1f} times", ratio < 30)
+        )
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("patterns", nargs="*", metavar="PATTERN", help="such as 'elevators*' (default: all)")
+    parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared" / "corpus")
+    parser.add_argument(
+        "--limit", type=float, default=60, metavar="SECONDS", help="for each run (default: 60)"
+    )
+    parser.add_argument("--repeats", type=int, default=3, help="of runs under a second (default: 3)")
+    parser.add_argument("--tune", action="store_true", help="try every engine and encoding for Storm")
+    args = parser.parse_args()
+
+    def wanted(name):
+        return not args.patterns or any(fnmatch.fnmatch(name, pattern) for pattern in args.patterns)
+
+    files = {name: file for file in MODELS if wanted(name := Path(file).name.partition(".")[0])}
+    if not (args.corpus / "reference.jsonl").exists():
+        parser.error(f"there is no corpus in {args.corpus}: give --corpus")
+    if not files and not wanted("factory6"):
+        parser.error("no model has such a name")
+
+    software = f"Python {platform.python_version()}, stormpy {version('stormpy')}"
+    print(f"{platform.machine()}, {os.cpu_count()} cores, {software}\n")
+    print(
+        "| Model | symdp, s | Storm, s | Ratio | symdp, MB | Storm, MB | Values differ by | Storm's setup |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|---|")
+    results = {}
+    for name, file in files.items():
+        path = args.corpus / file
+        setup = tune(path, MODELS[file], args.limit) if args.tune else MODELS[file]
+        ours = measure(["symdp", path], args.limit, args.repeats)
+        results[name] = ours, run_storm(path, setup, args.limit, args.repeats)
+        print(row(name, *results[name], setup), flush=True)
+    large = large_factories(args.corpus, results, args.limit) if wanted("factory6") else []
+    print("\n| Target | Measured | Met |\n|---|---|---|")
+    for target, measured, met in [*targets(results), *large]:
+        print(f"| {target} | {measured} | {'yes' if met else 'NO'} |")
+    sound = all(
+        isinstance(ours, Run) and (not isinstance(theirs, Run) or difference(ours, theirs) <= AGREEMENT)
+        for ours, theirs in results.values()
+    )
+    return 0 if sound and (not large or large[0][2]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
