@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import symdp
 from symdp.cli.output import note
 from symdp.cli.progress import progress_bar
-from symdp.errors import InputError
+from symdp.errors import InputError, StateError
 
 if TYPE_CHECKING:
     from symdp.model import Model
@@ -72,11 +72,8 @@ def solution_from(args: Namespace) -> Solution:
     return solve_unless_saved(args, model, saved)
 
 
-def open_input(args: Namespace) -> tuple[Model, Solution | None]:
-    """The model, and the solution if MODEL is a saved one.
-
-    Calling this and then `solve_unless_saved` lets a command refuse a bad state before a long solve.
-    """
+def open_input(args: Namespace, *, located: bool = False) -> tuple[Model, Solution | None]:
+    """The model, and the solution if MODEL is a saved one."""
     from symdp.files import is_solution_file
 
     parameters = parameters_from(args)
@@ -87,12 +84,26 @@ def open_input(args: Namespace) -> tuple[Model, Solution | None]:
             fully_observed=args.fully_observed,
             discount=args.discount,
             horizon=args.horizon,
+            located=located,
         )
         return model, None
     saved = symdp.load_solution(args.model)
     model = saved.model.with_parameters(parameters) if parameters else saved.model
     if args.discount not in (None, model.discount) or args.horizon not in (None, model.horizon):
         model = model.with_settings(discount=args.discount, horizon=args.horizon)
+    return model, saved
+
+
+def open_question(args: Namespace) -> tuple[Model, Solution | None]:
+    """`open_input`, which also refuses a bad ``--state`` or ``--steps-left`` before any long work."""
+    model, saved = open_input(args)
+    if getattr(args, "state", None) is not None:
+        model.encode(args.state)
+    if args.steps_left is not None:
+        if model.horizon is None:
+            raise StateError("--steps-left needs a horizon, and the model has none. --horizon gives it one")
+        if not 0 <= args.steps_left <= model.horizon:
+            raise StateError(f"--steps-left is {args.steps_left}, and the horizon is {model.horizon}")
     return model, saved
 
 

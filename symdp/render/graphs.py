@@ -115,8 +115,8 @@ def layered(graph: Graph) -> Layout:
     """A layout from left to right, for a graph without cycles."""
     if len(graph.boxes) > MAX_DRAWN or len(graph.arrows) > MAX_DRAWN_ARROWS:
         raise InputError(
-            f"the picture would have {len(graph.boxes):,} boxes and {len(graph.arrows):,} arrows, and the most"
-            f" that can be drawn is {MAX_DRAWN} and {MAX_DRAWN_ARROWS:,}. Use --depth, or another --format"
+            f"the picture would have {len(graph.boxes):,} boxes and {len(graph.arrows):,} arrows. The limits"
+            f" are {MAX_DRAWN} and {MAX_DRAWN_ARROWS:,}: use a tree with --depth, or another --format"
         )
     from pygraphviz import AGraph
 

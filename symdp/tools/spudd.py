@@ -89,7 +89,7 @@ def _refuse_what_is_not_plain(compiled: CompiledModel) -> None:
 
 
 def _declaration_order(compiled: CompiledModel) -> Sequence[int]:
-    """The author's order, unless SPUDD needs another: it gets a same-step arc right only from a later variable."""
+    """The author's order if it will do: SPUDD gets a same-step arc right only from a later variable."""
     n = compiled.n
     arcs = {
         (i, parent - n)
@@ -100,7 +100,7 @@ def _declaration_order(compiled: CompiledModel) -> Sequence[int]:
     }
     if all(child < parent for child, parent in arcs):
         return range(n)
-    sorter: TopologicalSorter[int] = TopologicalSorter({i: () for i in range(n)})
+    sorter: TopologicalSorter[int] = TopologicalSorter(dict.fromkeys(range(n), ()))
     for child, parent in sorted(arcs):
         sorter.add(parent, child)
     try:
@@ -124,7 +124,7 @@ class _Text:
 
 
 class _Writer:
-    """Writes diagrams as trees. Large shared parts become dd definitions, so the text is never exponential."""
+    """Writes diagrams as trees. Large shared parts become dds, so the text never grows exponentially."""
 
     def __init__(self, model: Model, roots: Iterable[Part]) -> None:
         self.variables = model.variables
@@ -158,7 +158,7 @@ class _Writer:
         return " ".join([heading, *(text.replace("\n", indent) for text in texts)])
 
     def _split(self, part: Part) -> tuple[int, list[Part]]:
-        """The variable to test, and a part for each of its values. A table always tests its own next value."""
+        """The variable to test, and a part for each value. A table always tests its own next value."""
         diagram, target = part
         n, variable = len(self.variables), diagram.variable
         if target is None or 0 <= variable < n:

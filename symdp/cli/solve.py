@@ -1,0 +1,24 @@
+"""Find the optimal values and policy, and print the value and the advice at a state or at init."""
+
+from argparse import ArgumentParser, Namespace
+
+from symdp.cli.options import add_solve_options, add_state_options, open_question, solve_unless_saved
+from symdp.cli.output import check_output, emit, note, to_json
+from symdp.render.summary import solution_dict, solution_text
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_state_options(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("-o", "--output", metavar="SOLUTION", help="save the solution, for other commands")
+    add_solve_options(parser)
+
+
+def run(args: Namespace) -> None:
+    check_output(args, args.output)
+    solution = solve_unless_saved(args, *open_question(args))
+    if args.output is not None:
+        solution.save(args.output)
+        note(f"saved the solution as {args.output}")
+    answer = solution_dict(solution, args.state, args.steps_left)
+    emit(to_json(answer) if args.json else solution_text(solution, answer))
