@@ -1,0 +1,39 @@
+"""The outputs that `simulate` and `sweep` have in common."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from symdp.cli.output import check_output
+from symdp.errors import InputError
+from symdp.files import write_atomically
+from symdp.render import plots
+from symdp.render.spreadsheet import Cell, to_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def add_output_options(parser: ArgumentParser, *, csv: str, plot: str) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--csv", metavar="FILE", help=f"write {csv}")
+    parser.add_argument("--plot", metavar="FILE", help=f"draw {plot}, as .png, .svg or .pdf")
+
+
+def check_outputs(args: Namespace, parameters: int = 1) -> None:
+    check_output(args, args.csv)
+    check_output(args, args.plot)
+    if args.plot is not None:
+        plots.check_plot(args.plot, parameters)
+        if args.csv is not None and os.path.realpath(args.csv) == os.path.realpath(args.plot):
+            raise InputError("--csv and --plot name the same file")
+
+
+def write_outputs(args: Namespace, rows: Iterable[Sequence[Cell]], plot: Callable[[], Figure]) -> None:
+    if args.csv is not None:
+        write_atomically(args.csv, to_csv(rows))
+    if args.plot is not None:
+        plots.save(plot(), args.plot)

@@ -1,0 +1,47 @@
+"""Run seeded episodes under the optimal policy, and report the mean return with its 95% interval."""
+
+from argparse import ArgumentParser, Namespace
+
+from symdp.cli.experiments import add_output_options, check_outputs, write_outputs
+from symdp.cli.options import add_solve_options, add_state_options, open_input, solve_unless_saved
+from symdp.cli.output import emit, to_json
+from symdp.cli.progress import progress_bar
+from symdp.render import plots
+from symdp.render.experiments import simulation_rows, simulation_text
+from symdp.tools.simulate import EPISODES, plan, simulate
+
+PLOTTED_STEPS = 50  # of episodes that have no end of their own
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_state_options(parser)
+    parser.add_argument("--episodes", type=int, default=EPISODES, metavar="N", help="default: %(default)s")
+    parser.add_argument("--steps", type=int, metavar="N", help="cut each episode short after this many")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: %(default)s")
+    add_output_options(parser, csv="every step of every episode", plot="variables and actions over time")
+    parser.add_argument(
+        "--variables", metavar="X,Y", help="those to plot (default: the ten that change most)"
+    )
+    add_solve_options(parser)
+
+
+def run(args: Namespace) -> None:
+    check_outputs(args)
+    model, saved = open_input(args)
+    options = {name: getattr(args, name) for name in ("episodes", "steps", "steps_left", "seed")}
+    variables = args.variables and args.variables.split(",")
+    plan(model, **options)
+    for name in variables or ():
+        model.variable_index(name)
+    if args.state is not None:
+        model.encode(args.state)
+
+    solution = solve_unless_saved(args, model, saved)
+    record = args.episodes if args.csv else EPISODES if args.plot else 0
+    with progress_bar("Simulating", "steps") as progress:
+        simulation = simulate(solution, args.state, record=record, progress=progress, **options)
+    emit(to_json(simulation.to_dict()) if args.json else simulation_text(simulation))
+    shown = args.steps or model.horizon or PLOTTED_STEPS
+    write_outputs(
+        args, simulation_rows(simulation), lambda: plots.simulation_plot(simulation, variables or None, shown)
+    )

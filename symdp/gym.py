@@ -1,0 +1,123 @@
+"""A model as a Gymnasium environment. It samples the model and needs no solution.
+
+The discounted sum of an episode's rewards has the model's value as its expectation, so an agent can be
+compared with `symdp.solve`.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import symdp
+from symdp.errors import StateError
+from symdp.extras import require
+from symdp.model import Model, dynamics
+from symdp.model.compiled import CompiledModel
+from symdp.model.dynamics import Rows
+
+require("gymnasium", extra="gym")
+
+import gymnasium  # noqa: E402
+from gymnasium.envs.registration import EnvSpec  # noqa: E402
+
+
+def make(
+    model: Model | str | os.PathLike[str],
+    *,
+    max_episode_steps: int | None = None,
+    strict: bool = False,
+    render_mode: str | None = None,
+) -> gymnasium.Env[Rows, Any]:
+    """An environment for a model or its file. With no horizon, only `max_episode_steps` ends episodes."""
+    loaded = model if isinstance(model, Model) else symdp.load(model)
+    options = {"model": loaded, "strict": strict, "render_mode": render_mode}
+    env = ModelEnv(loaded, strict=strict, render_mode=render_mode)
+    env.spec = EnvSpec("symdp/Model-v0", f"{__name__}:ModelEnv", kwargs=options)
+    return env if max_episode_steps is None else gymnasium.wrappers.TimeLimit(env, max_episode_steps)
+
+
+class ModelEnv(gymnasium.Env[Rows, Any]):
+    """An observation is a row of value indices, an action is an index, and a reward is R - C.
+
+    At the horizon the episode terminates, and its last reward includes the discounted V_0. An action that
+    is not allowed is replaced by the first that is, or if `strict` raises `StateError`. `info` holds
+    `action_mask`, `steps_left` (with a horizon) and, after a step, the `action` that was taken.
+    """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, model: Model, *, strict: bool = False, render_mode: str | None = None) -> None:
+        if render_mode not in (None, "ansi"):
+            raise StateError(f"the only render mode is 'ansi', not {render_mode!r}")
+        self.model, self.strict, self.render_mode = model, strict, render_mode
+        self.observation_space = gymnasium.spaces.MultiDiscrete([len(v.values) for v in model.variables])
+        self.action_space = gymnasium.spaces.Discrete(len(model.actions))
+        self._compiled: CompiledModel | None = None
+        self._row: Rows | None = None
+        self._steps_left = model.horizon
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_compiled": None}
+
+    @property
+    def compiled(self) -> CompiledModel:
+        self._compiled = self._compiled or CompiledModel(self.model)
+        return self._compiled
+
+    @property
+    def row(self) -> Rows:
+        if self._row is None:
+            raise gymnasium.error.ResetNeeded("call reset() first")
+        return self._row
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Rows, dict[str, Any]]:
+        """Start from ``options["state"]``, else from `init`, else from a uniformly drawn state."""
+        super().reset(seed=seed)
+        if options and options.get("state") is not None:
+            self._row = np.array(self.model.encode(options["state"]), np.int64)
+        else:
+            self._row = dynamics.sample_initial(self.compiled, 1, self.np_random)[0]
+        self._steps_left = self.model.horizon
+        return self.row.copy(), self._info()
+
+    def step(self, action: Any) -> tuple[Rows, float, bool, bool, dict[str, Any]]:
+        compiled, row = self.compiled, self.row.tolist()
+        if self._steps_left == 0:
+            raise gymnasium.error.ResetNeeded("the episode is over: call reset()")
+        taken = self._allowed(action, row)
+        reward = sum(term.at(row) for term in compiled.gain_terms(taken))
+        following = dynamics.sample_one(compiled, row, taken, self.np_random)
+        self._row = np.array(following, np.int64)
+        self._steps_left = self._steps_left and self._steps_left - 1
+        if self._steps_left == 0:
+            reward += self.model.discount * sum(term.at(following) for term in compiled.final_terms)
+        return self.row.copy(), float(reward), self._steps_left == 0, False, self._info() | {"action": taken}
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are allowed now."""
+        row, one = self.row.tolist(), self.compiled.store.one
+        return np.array([where is one or where.at(row) > 0 for where in self.compiled.allowed])
+
+    def render(self) -> Any:
+        state = self.model.decode(self.row.tolist())
+        return ", ".join(f"{name}={value}" for name, value in state.items()) if self.render_mode else None
+
+    def _allowed(self, action: Any, row: list[int]) -> int:
+        actions = self.model.actions
+        if not self.action_space.contains(action):
+            raise StateError(f"an action is a whole number from 0 to {len(actions) - 1}, not {action!r}")
+        if self.compiled.allowed[int(action)].at(row):
+            return int(action)
+        if self.strict:
+            raise StateError(f"{actions[int(action)].name} is not allowed in {self.model.decode(row)}")
+        return int(self.action_masks().argmax())
+
+    def _info(self) -> dict[str, Any]:
+        mask = {"action_mask": self.action_masks().astype(np.int8)}
+        return mask if self._steps_left is None else mask | {"steps_left": self._steps_left}

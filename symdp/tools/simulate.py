@@ -1,0 +1,168 @@
+"""Seeded episodes under the optimal policy.
+
+Returns are summed from sampled steps and never borrow the solver's values, so their mean is an independent
+check of them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symdp.errors import InputError, StateError
+from symdp.limits import checkpoint
+from symdp.model import Model, dynamics
+
+if TYPE_CHECKING:
+    from symdp.solver import Solution
+
+EPISODES = 1000
+MOST_EPISODES = 10_000_000
+MOST_STEPS = 1_000_000
+CONFIDENCE = 0.95
+_NEGLIGIBLE = 1e-7  # the weight of a step at which an endless episode is ended
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Episodes of equal length. `states`, `actions` and `gains` hold the first few, as indices.
+
+    `value` is what the solver expects the mean return to be, or None if the episodes were cut short.
+    """
+
+    model: Model = field(repr=False)
+    seed: int
+    steps: int
+    value: float | None
+    error_bound: float  # of `value`
+    returns: NDArray[np.float64] = field(repr=False)  # [episodes], discounted
+    states: NDArray[np.integer] = field(repr=False)  # [recorded, steps + 1, variables]
+    actions: NDArray[np.integer] = field(repr=False)  # [recorded, steps]
+    gains: NDArray[np.float64] = field(repr=False)  # [recorded, steps], R - C
+    action_shares: Mapping[str, float]  # over the steps of all episodes
+
+    @property
+    def mean(self) -> float:
+        return float(self.returns.mean())
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% confidence interval for the mean return. One episode gives none."""
+        count = len(self.returns)
+        if count < 2:
+            return None
+        half = _student(count - 1) * float(self.returns.std(ddof=1)) / math.sqrt(count)
+        return self.mean - half, self.mean + half
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "episodes": len(self.returns),
+            "steps": self.steps,
+            "seed": self.seed,
+            "mean": self.mean,
+            "interval": self.interval and list(self.interval),
+            "confidence": CONFIDENCE,
+            "value": self.value,
+            "error_bound": self.error_bound,
+            "action_shares": dict(self.action_shares),
+        }
+
+
+def simulate(
+    solution: Solution,
+    state: Mapping[str, str] | str | None = None,
+    *,
+    episodes: int = EPISODES,
+    steps: int | None = None,
+    steps_left: int | None = None,
+    seed: int = 0,
+    record: int = 100,
+    progress: Callable[[float, int], None] | None = None,
+) -> Simulation:
+    """Run episodes from a state: by default from `init`, or without one from uniformly drawn states.
+
+    An episode lasts to the horizon, where it is paid V_0, or until the discount has made the rest
+    negligible. `steps` cuts it shorter. The steps of the first `record` episodes are kept.
+    """
+    model = solution.model
+    length, whole = plan(model, episodes=episodes, steps=steps, steps_left=steps_left, seed=seed)
+    record = min(episodes, whole_number("record", record, 0))
+    n, rng = len(model.variables), np.random.default_rng(seed)
+    index = np.min_scalar_type(max([len(model.actions), *(len(v.values) for v in model.variables)]))
+    checkpoint(64 * episodes * (n + 1) + record * length * ((n + 1) * index.itemsize + 8))
+    if state is None:
+        rows = dynamics.sample_initial(solution.compiled, episodes, rng)
+    else:
+        row = model.encode(state)
+        solution, rows = solution.covering(row), np.tile(np.array(row, np.int64), (episodes, 1))
+    compiled, left = solution.compiled, steps_left or model.horizon
+
+    states, actions = np.empty((record, length + 1, n), index), np.empty((record, length), index)
+    gains, returns, taken = np.empty((record, length)), np.zeros(episodes), np.zeros(len(model.actions))
+    for step in range(length):
+        checkpoint()
+        chosen = solution.actions(rows, steps_left=left and left - step)
+        paid = dynamics.gains(compiled, rows, chosen)
+        returns += model.discount**step * paid
+        taken += np.bincount(chosen, minlength=len(taken))
+        states[:, step], actions[:, step], gains[:, step] = rows[:record], chosen[:record], paid[:record]
+        rows = dynamics.sample(compiled, rows, chosen, rng)
+        if progress:
+            progress((step + 1) / length, step + 1)
+    states[:, length] = rows[:record]
+    if length == left:
+        returns += model.discount**length * sum(term.evaluate(rows) for term in compiled.final_terms)
+
+    if not whole:
+        value = None
+    elif state is None and model.init is None:
+        value = solution.value_diagram(steps_left).mean()
+    else:
+        value = solution.value(state, steps_left=steps_left)
+    shares = {action.name: float(count / taken.sum()) for action, count in zip(model.actions, taken)}
+    bound = solution.error_bound
+    return Simulation(model, int(seed), length, value, bound, returns, states, actions, gains, shares)
+
+
+def plan(
+    model: Model, *, episodes: int, steps: int | None, steps_left: int | None, seed: int
+) -> tuple[int, bool]:
+    """Check the options. Gives an episode's length, and whether it then holds the whole return."""
+    whole_number("episodes", episodes, 1, MOST_EPISODES)
+    whole_number("the seed", seed, 0)
+    if steps_left is not None and model.horizon is None:
+        raise StateError(
+            "the model has no horizon, so it has no steps left: to cut episodes short, give steps"
+        )
+    if model.horizon is not None:
+        full = (
+            model.horizon if steps_left is None else whole_number("steps left", steps_left, 1, model.horizon)
+        )
+    else:
+        full = math.ceil(math.log(_NEGLIGIBLE) / math.log(model.discount)) if model.discount else 1
+    if steps is None and full > MOST_STEPS:
+        raise InputError(
+            f"a whole episode takes {full:,} steps, and the most is {MOST_STEPS:,}: give --steps"
+        )
+    length = full if steps is None else whole_number("steps", steps, 1, full if model.horizon else MOST_STEPS)
+    return length, length >= full
+
+
+def whole_number(what: str, given: object, least: int, most: float = math.inf) -> int:
+    if isinstance(given, Integral) and least <= int(given) <= most:
+        return int(given)
+    span = f"from {least} to {most:,}" if most < math.inf else f"of {least} or more"
+    raise InputError(f"{what} must be a whole number {span}, not {given!r}")
+
+
+def _student(freedom: int) -> float:
+    """The two-sided critical value of t. With t = sqrt(freedom) tan(angle), the density is a power of cos."""
+    angles = np.linspace(0, min(math.pi / 2, 10 / math.sqrt(freedom)), 20_001)
+    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))

@@ -1,0 +1,94 @@
+"""Executors for independent solves: local processes that end with their parent, or a Dask cluster."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import wait
+from typing import Any, TypeVar
+
+from symdp.errors import InputError, LimitError, SymdpError
+from symdp.extras import require
+from symdp.limits import checkpoint
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10.0
+_LOOK_EVERY = 0.05  # seconds between looks at the limits while waiting
+
+
+def cores() -> int:
+    """The number of processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def local_processes(count: int) -> Iterator[Executor]:
+    """A pool whose workers stop at once, even in mid-task, if the block fails or this process dies."""
+    alarm, raise_alarm = multiprocessing.Pipe(duplex=False)
+    with alarm, raise_alarm, ProcessPoolExecutor(count, initializer=_end_on, initargs=(alarm,)) as pool:
+        try:
+            yield pool
+        except BaseException:
+            raise_alarm.send(None)
+            raise
+
+
+def _end_on(alarm: Any) -> None:
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        wait([alarm, parent.sentinel] if parent else [alarm])
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def dask_cluster(address: str) -> Iterator[Executor]:
+    """The workers of a running Dask scheduler. They need the same version of symdp."""
+    distributed = require("distributed", extra="dask")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            raise InputError(f"the Dask scheduler at {address} has no workers") from None
+        try:
+            yield client.get_executor(pure=False)
+        except (ImportError, OSError, CancelledError, distributed.KilledWorker) as error:
+            raise SymdpError(
+                f"the cluster at {address} did not finish: {error!r}. Check that it is still running, "
+                "and that its workers have enough memory and this version of symdp"
+            ) from error
+
+
+def results(executor: Executor, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    """Like `Executor.map`, but the limits hold while it waits."""
+    futures: list[Future[Result]] = []
+    try:
+        for task in tasks:
+            checkpoint()
+            futures.append(executor.submit(work, task))
+        for future in futures:
+            while not future.done():
+                checkpoint()
+                with suppress(TimeoutError):
+                    future.exception(_LOOK_EVERY)
+            yield future.result()
+    except BrokenExecutor as error:
+        raise LimitError(
+            "a worker process ended abruptly, perhaps for lack of memory: try fewer --jobs"
+        ) from error
+    finally:
+        for future in futures:
+            future.cancel()

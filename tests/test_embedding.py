@@ -1,0 +1,116 @@
+"""The Gymnasium environment, the sparse matrices and the planner example."""
+
+import pickle
+import runpy
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from oracle import Flat, random_model
+
+import symdp
+from symdp.errors import InputError, StateError, SymdpError
+from symdp.extras import require
+from symdp.tools.matrices import to_matrices
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def make():
+    pytest.importorskip("gymnasium")
+    from symdp.gym import make
+
+    return make
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_gymnasium_accepts_the_environment(seed, make):
+    from gymnasium.utils.env_checker import check_env
+
+    with warnings.catch_warnings(action="error"):
+        check_env(make(random_model(seed, preconditions=True, horizon=[None, 1, 5][seed % 3])))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_steps_follow_the_model(seed, make):
+    model = random_model(seed, preconditions=True, horizon=6)
+    flat, env = Flat(model), make(model)
+    env.action_space.seed(seed)
+    row, info = env.reset(seed=seed)
+    for left in reversed(range(6)):
+        state, action = flat.index(row), env.action_space.sample()
+        assert (info["action_mask"] == flat.allowed[state]).all()
+        assert (env.action_masks() == flat.allowed[state]).all()
+        row, reward, terminated, truncated, info = env.step(action)
+        taken = action if flat.allowed[state, action] else flat.allowed[state].argmax()
+        assert (info["action"], info["steps_left"], terminated, truncated) == (taken, left, left == 0, False)
+        assert flat.P[taken, state, flat.index(row)] > 0
+        last = terminated * model.discount * flat.final[flat.index(row)]
+        assert reward == pytest.approx(flat.gains[state, taken] + last)
+
+
+def test_environment_options(make):
+    env = make(EXAMPLES / "rover.spudd", strict=True, max_episode_steps=1, render_mode="ansi")
+    env.reset(options={"state": "battery=0"})
+    assert env.render() == "place=lander, battery=0, sample=none, sky=clear"
+    with pytest.raises(StateError, match="drive_out is not allowed"):
+        env.step(1)
+    with pytest.raises(StateError, match="from 0 to 4"):
+        env.step(-1)
+    twin = pickle.loads(pickle.dumps(env))
+    row, _, terminated, truncated, _ = env.step(0)
+    assert truncated and not terminated and (twin.step(0)[0] == row).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_matrices_are_the_oracles(seed, monkeypatch):
+    pytest.importorskip("scipy")
+    monkeypatch.setattr("symdp.tools.matrices._BATCH", 7)
+    model = random_model(seed)
+    flat, found = Flat(model), to_matrices(model, all_states=seed % 4 == 0)
+    scope = np.flatnonzero(flat.reachable() | (seed % 4 == 0))
+    assert (found.states == flat.rows[scope]).all() and found.index(flat.state(scope[-1])) == len(scope) - 1
+    assert found.rewards == pytest.approx(np.where(flat.allowed, flat.gains, -np.inf)[scope])
+    assert found.final == pytest.approx(flat.final[scope])
+    assert found.initial is None if flat.init is None else found.initial == pytest.approx(flat.init[scope])
+    for matrix, P, allowed in zip(found.transitions, flat.P, flat.allowed.T):
+        expected = np.where(allowed[:, None], P, np.eye(flat.count))
+        assert np.allclose(matrix.toarray(), expected[np.ix_(scope, scope)])
+
+
+@pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+@pytest.mark.parametrize("example", ["power_plant", "rover", "seats"])
+def test_a_flat_solver_agrees(example):
+    mdp = pytest.importorskip("mdptoolbox.mdp")
+    model = symdp.load(EXAMPLES / f"{example}.spudd")
+    found = to_matrices(model)
+    if model.horizon:
+        solver = mdp.FiniteHorizon(
+            found.transitions, found.rewards, model.discount, model.horizon, found.final
+        )
+    else:
+        solver = mdp.PolicyIteration(found.transitions, found.rewards, model.discount, max_iter=50)
+    solver.run()
+    values = solver.V[:, 0] if model.horizon else solver.V
+    assert symdp.solve(model).values(found.states) == pytest.approx(values, abs=2e-6)
+
+
+def test_a_large_model_is_refused():
+    pytest.importorskip("scipy")
+    with pytest.raises(InputError, match="too many to write out"):
+        to_matrices(symdp.load(EXAMPLES / "data_centre.spudd"), all_states=True)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gymnasium", None)
+    with pytest.raises(SymdpError, match=r"gymnasium.*\[gym\]"):
+        require("gymnasium", extra="gym")
+
+
+def test_the_planner_learns_and_delivers(make, capsys):
+    runpy.run_path(str(EXAMPLES / "planner_loop.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "Planned again" in printed and "Delivered after" in printed

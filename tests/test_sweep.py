@@ -1,0 +1,173 @@
+"""Sweeps of a model whose values and flips are known in closed form, on each kind of executor."""
+
+import csv
+import json
+import multiprocessing
+import os
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import symdp
+from symdp.cli import main
+from symdp.errors import InputError, LimitError
+from symdp.limits import limits
+from symdp.tools import workers
+from symdp.tools.sweep import runs_of, sweep
+
+# One bet, then nothing: `safe` pays `sure`, `mixed` pays p + 0.7 and `bold` pays 3p.
+BETS = """
+(parameters (p 0.5) (sure 1))
+(variables (bet open won lost))
+init [is bet open]
+action safe   bet (0 0 1)  cost (bet (open ({-sure})) (else (0)))     endaction
+action mixed  bet (0 0 1)  cost (bet (open ({-p - 0.7})) (else (0)))  endaction
+action bold   bet (bet (open (0 {p} {1 - p})) (else (0 0 1)))         endaction
+reward (bet (won (6)) (else (0)))
+discount 0.5
+"""
+
+
+def best(p, sure=1):
+    return max(sure, p + 0.7, 3 * p)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return symdp.loads(BETS)
+
+
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "bets.spudd").write_text(BETS)
+    return str(tmp_path / "bets.spudd")
+
+
+@pytest.fixture
+def threads():
+    with ThreadPoolExecutor(2) as executor:
+        yield executor
+
+
+def test_values_and_flips_on_any_executor(model, threads):
+    result = sweep(model, {"p": "0:1:5"}, jobs=2)
+    assert [point.value for point in result.points] == pytest.approx([best(k / 4) for k in range(5)])
+    assert [point.action for point in result.points] == ["safe", "safe", "bold", "bold", "bold"]
+    # Halving finds the narrow band that the grid steps over.
+    assert [(flip.before, flip.after) for flip in result.flips] == [("safe", "mixed"), ("mixed", "bold")]
+    for flip, truth in zip(result.flips, (0.3, 0.35)):
+        assert flip.low <= truth <= flip.high == pytest.approx(flip.low + 0.25 / 1024)
+    assert sweep(model, {"p": [1, 0.25, "1/2", 0.75, 0]}, executor=threads).to_dict() == result.to_dict()
+    assert not multiprocessing.active_children()
+
+
+def test_two_parameters(model, threads):
+    result = sweep(model, {"p": "0,1", "sure": "2,4"}, executor=threads)
+    assert [point.value for point in result.points] == pytest.approx([2, 4, 3, 4])
+    assert [(f.parameter, f.low, f.high, f.after, f.others) for f in result.flips] == [
+        ("p", 0, 1, "bold", {"sure": 2}),
+        ("sure", 2, 4, "safe", {"p": 1}),
+    ]
+
+
+def test_the_discount_and_the_horizon_can_vary(model, threads):
+    (flip,) = sweep(model, {"discount": "0.1,0.9"}, executor=threads).flips
+    assert flip.low <= 0.4 + 1e-5 and flip.high >= 0.4
+    assert sweep(model, {"horizon": "1:3:3"}, "bet=won", executor=threads).points[0].value == pytest.approx(6)
+
+
+def test_a_tie_is_no_flip():
+    assert runs_of([("a", "b"), ("b",), ("a", "b")]) == [(0, "b")]
+    assert runs_of([("a",), ("a", "b"), ("b",)]) == [(0, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize(
+    ("vary", "cause"),
+    [
+        ({"sur": "0,1"}, "did you mean sure"),
+        ({"p": "0:1:0.1"}, "not the step"),
+        ({"p": "0:1"}, "FROM:TO:COUNT"),
+        ({"p": "1/0"}, "not a value"),
+        ({"p": "1e999999999"}, "not a value"),
+        ({"p": [float("nan")]}, "not a value"),
+        ({"p": []}, "no values"),
+        ({"p": "0:1:1000", "sure": "0:1:1000"}, "1,000,000 points"),
+        ({"horizon": "1:2:3"}, "whole number"),
+        ({"p": "2,3"}, "no point of the grid"),
+    ],
+)
+def test_bad_grids_are_refused(model, threads, vary, cause):
+    with pytest.raises(InputError, match=cause):
+        sweep(model, vary, executor=threads)
+
+
+def test_the_command_keeps_the_valid_points(path, tmp_path, capsys):
+    pytest.importorskip("matplotlib")
+    table, picture = tmp_path / "grid.csv", tmp_path / "grid.svg"
+    assert main(["sweep", path, "--vary", "p=0:1.5:4", "--csv", str(table), "--plot", str(picture)]) == 0
+    printed = capsys.readouterr()
+    assert "from mixed to bold between p = 0.3" in printed.out and "1 of 4 points" in printed.err
+    rows = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
+    assert [float(row["Q(bold)"]) for row in rows[:3]] == pytest.approx([0, 1.5, 3])
+    assert rows[3]["error"] and not rows[3]["value"]
+    assert "mixed" in picture.read_text()
+
+
+def test_names_in_a_plot_stay_text(threads, tmp_path):
+    pytest.importorskip("matplotlib")
+    from symdp.render import plots
+
+    model = symdp.loads(BETS.replace("action bold", 'action "_$\\\\bad{$<b>"'))
+    result = sweep(model, {"p": "0:1:3", "sure": "1,2"}, executor=threads)
+    plots.save(plots.sweep_plot(result), tmp_path / "map.svg")
+    assert "bad{$&lt;b&gt;" in (tmp_path / "map.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--vary", "p"], ["--vary", "p=0,1", "--set", "p=1"], ["--vary", "p=0,1", "--jobs", "0"]],
+)
+def test_the_command_refuses(path, options):
+    assert main(["sweep", path, *options]) == 2
+
+
+def test_a_limit_ends_busy_workers():
+    with (
+        pytest.raises(LimitError, match="time limit"),
+        limits(timeout=0.2),
+        workers.local_processes(2) as pool,
+    ):
+        list(workers.results(pool, time.sleep, [600] * 4))
+    assert not multiprocessing.active_children()
+
+
+def test_a_worker_that_dies_is_reported():
+    with pytest.raises(LimitError, match="ended abruptly"), workers.local_processes(1) as pool:
+        list(workers.results(pool, os._exit, [1]))
+
+
+def test_a_dask_cluster(path, model, threads, capsys):
+    distributed = pytest.importorskip("distributed")
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=True, **loopback) as cluster:
+        options = ["--vary", "p=0:1:5", "--refine", "3", "--json", "--scheduler", cluster.scheduler_address]
+        assert main(["sweep", path, *options]) == 0
+        assert cluster.scheduler.n_tasks >= 5
+    expected = sweep(model, {"p": "0:1:5"}, refine=3, executor=threads).to_dict()
+    assert json.loads(capsys.readouterr().out) == expected
+
+
+def test_a_scheduler_that_does_not_answer(path, monkeypatch, capsys):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert main(["sweep", path, "--vary", "p=0,1", "--scheduler", address]) == 2
+    assert "no Dask scheduler answers" in capsys.readouterr().err
