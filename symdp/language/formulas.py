@@ -1,4 +1,4 @@
-"""Arithmetic between braces, built into SymPy from the parse tree. No text is ever given to SymPy."""
+"""Arithmetic between braces, built from the parse tree. No text is ever evaluated."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ from collections.abc import Collection
 from fractions import Fraction
 from typing import Any
 
-import sympy
 from lark import Token, Tree, UnexpectedInput, UnexpectedToken
 
 from symdp.language.grammar import PARSER
 from symdp.language.report import Report, shown
 from symdp.model.bounds import MOST_FORMULA_LENGTH, MOST_FORMULA_NESTING
-from symdp.model.expressions import Formula
-from symdp.model.parameters import Undefined, bounded, exactly, power, rational
+from symdp.model.expressions import Arithmetic, Formula
+from symdp.model.parameters import Undefined, evaluate, exactly, negated
 from symdp.model.states import suggestion
 
 
@@ -45,36 +44,28 @@ def read_formula(text: str, offset: int, parameters: Collection[str], report: Re
     return None
 
 
-def _exact(node: Tree[Token] | Token, depth: int) -> Any:
+def _exact(node: Tree[Token] | Token, depth: int) -> Arithmetic:
     if isinstance(node, Token):
-        return rational(exactly(node.value)) if node.type == "NUMBER" else sympy.Symbol(node.value)
+        return exactly(node.value) if node.type == "NUMBER" else str(node.value)
     if depth > MOST_FORMULA_NESTING:
         raise Undefined(f"nests deeper than the limit of {MOST_FORMULA_NESTING}")
     first, *rest = node.children
     if node.data == "signed":
-        return _exact(rest[0], depth + 1) * (-1 if first == "-" else 1)
-    result = _exact(first, depth + 1)
+        return _operand(first, _exact(rest[0], depth + 1))
     if node.data == "power":
-        return _raised(result, _exact(rest[0], depth + 1))
-    for operator, child in zip(rest[::2], rest[1::2]):
-        operand = _exact(child, depth + 1)
-        if operator in ("+", "-"):
-            result = result + operand if operator == "+" else result - operand
-        else:
-            result *= operand if operator == "*" else _raised(operand, sympy.Integer(-1))
-        bounded(_coefficient(result))
-    return result
+        exponent = _exact(rest[0], depth + 1)
+        if not isinstance(exponent, Fraction):
+            raise Undefined("has a parameter in an exponent")
+        return _folded("^", _exact(first, depth + 1), exponent)
+    others = (_operand(sign, _exact(child, depth + 1)) for sign, child in zip(rest[::2], rest[1::2]))
+    return _folded("+" if node.data == "sum" else "*", _exact(first, depth + 1), *others)
 
 
-def _coefficient(exact: Any) -> Fraction:
-    return exactly(exact.as_coeff_Mul()[0])
+def _operand(sign: object, tree: Arithmetic) -> Arithmetic:
+    """What is added or multiplied in, for what follows a sign."""
+    return negated(tree) if sign == "-" else _folded("^", tree, Fraction(-1)) if sign == "/" else tree
 
 
-def _raised(base: Any, exponent: Any) -> Any:
-    if not exponent.is_Rational:
-        raise Undefined("has a parameter in an exponent")
-    power(_coefficient(base), exactly(exponent))  # SymPy works this part out at once, however large
-    result = base**exponent
-    for inner in result.atoms(sympy.Pow):
-        power(Fraction(1), int(inner.exp))
-    return result
+def _folded(operator: str, *operands: Arithmetic) -> Arithmetic:
+    tree = (operator, *operands)
+    return evaluate(tree, {}) if all(isinstance(operand, Fraction) for operand in operands) else tree

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from fractions import Fraction
 
 from symdp.language._scanner import Token
+from symdp.language.formulas import read_formula
 from symdp.language.grammar import LOST, Group, Section
 from symdp.language.report import Report, shown
-from symdp.model.bounds import MOST_VALUES
+from symdp.model.bounds import LARGEST_NUMBER, MOST_VALUES
 from symdp.model.expressions import Formula, Scalar
 from symdp.model.forms import default_nominal
 from symdp.model.model import Variable
-from symdp.model.parameters import PARAMETER_NAME, Undefined, exactly, rational
+from symdp.model.parameters import PARAMETER_NAME, Undefined, exactly
 from symdp.model.states import suggestion
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -50,8 +52,6 @@ class Scope:
             return self._scalars[text]
         value: Scalar | None = None
         if text[0] == "{":
-            from symdp.language.formulas import read_formula
-
             value = read_formula(text, word.offset, self._parameter_names, self.report)
         elif not NUMBER.fullmatch(text):
             self.report.add(word.offset, f"{shown(text)} is not a number", self.braces_hint(text))
@@ -74,9 +74,10 @@ class Scope:
         value = self.scalar(word)
         if not isinstance(value, Formula):
             return value
-        if value.exact.is_Rational:
-            return float(value.exact)
-        self.report.add(word.offset, f"{what} cannot depend on parameters")
+        if isinstance(value.tree, Fraction) and abs(value.tree) < LARGEST_NUMBER:
+            return float(value.tree)
+        fault = "cannot depend on parameters" if value.names else "is too large a number"
+        self.report.add(word.offset, f"{what} {fault}")
         return math.nan
 
     # Declarations
@@ -102,7 +103,7 @@ class Scope:
                 self.parameters[text] = scalar
             elif not math.isnan(scalar):
                 try:
-                    self.parameters[text] = Formula(rational(exactly(word.text)))
+                    self.parameters[text] = Formula(exactly(word.text))
                 except Undefined as fault:
                     self.report.add(word.offset, f"this value {fault}")
 

@@ -18,7 +18,7 @@ from symdp.model.bounds import MOST_TABLE_ROWS, MOST_VALUES
 from symdp.model.checks import check
 from symdp.model.expressions import Expression, Formula, Number, Product, Scalar, Switch, Vector
 from symdp.model.model import Action, Model, Variable
-from symdp.model.parameters import PARAMETER_NAME, Undefined, exactly, rational, real
+from symdp.model.parameters import PARAMETER_NAME, Undefined, exactly, from_sympy, real
 from symdp.model.states import suggestion
 from symdp.model.terms import StateVariable, Term
 
@@ -52,9 +52,7 @@ class ModelBuilder:
         if not PARAMETER_NAME.fullmatch(name):
             raise ModelError(f"{name!r} cannot name a parameter: use letters, digits and underscores")
         try:
-            exact = (
-                self.scalar(value) if isinstance(value, sympy.Basic) else Formula(rational(exactly(value)))
-            )
+            exact = self.scalar(value) if isinstance(value, sympy.Basic) else Formula(exactly(value))
         except Undefined as fault:
             raise ModelError(f"the value of the parameter {name} {fault}") from None
         _add(self._parameters, "parameter", name, exact)
@@ -188,8 +186,10 @@ class ModelBuilder:
             if symbol.name not in self._parameters:
                 hint = suggestion(symbol.name, self._parameters, "parameters")
                 raise ModelError(f"the model has no parameter {symbol.name}: {hint}")
-        floats = [atom for atom in number.atoms() if atom.is_Float]
-        return Formula(number.xreplace({atom: forms.symbolic(float(atom)) for atom in floats}))
+        try:
+            return Formula(from_sympy(number))
+        except Undefined as fault:
+            raise ModelError(f"a formula {fault}") from None
 
     def expression(self, given: object) -> Expression:
         """A term, a number or a row of numbers as the model holds it."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice, pairwise
@@ -27,9 +28,9 @@ from symdp.model.expressions import (
     Vector,
     bottom_up,
 )
-from symdp.model.parameters import Undefined, evaluate, resolve
+from symdp.model.parameters import Undefined, bits, evaluate, resolve
 from symdp.model.rows import Rows, follow, when
-from symdp.model.states import describe
+from symdp.model.states import describe, listing
 
 if TYPE_CHECKING:
     from symdp.model.model import Action, Model, Variable
@@ -179,9 +180,9 @@ class Checker:
                     formulas.setdefault(scalar, part.where)
         for formula, where in formulas.items():
             try:
-                evaluate(formula.exact, values)
+                evaluate(formula.tree, values)
             except Undefined as fault:
-                yield Problem(f"a formula here {fault}", where, f"it is {formula.exact}"[:200])
+                yield Problem(f"a formula here {fault}", where, _settings(formula, values))
 
     # Tables
 
@@ -321,6 +322,11 @@ def _distinct(names: Iterable[tuple[str, Location | None]], kind: str) -> Iterat
         elif name in seen:
             yield Problem(f"{kind} {name} is declared twice", where)
         seen.add(name)
+
+
+def _settings(formula: Formula, values: Mapping[str, Fraction]) -> str:
+    short = [name for name in sorted(formula.names & values.keys()) if bits(values[name]) < 64]
+    return "when " + listing(f"{name} = {values[name]}" for name in short) if short else ""
 
 
 def _bits(mask: int) -> list[int]:

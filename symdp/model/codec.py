@@ -7,6 +7,7 @@ nothing is evaluated unchecked, and the model then passes the same checks as one
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
+from fractions import Fraction
 from typing import Any, TypeVar
 
 from symdp.errors import InputError
@@ -14,6 +15,7 @@ from symdp.limits import checkpoint
 from symdp.model.bounds import MOST_FORMULA_NESTING
 from symdp.model.checks import check
 from symdp.model.expressions import (
+    Arithmetic,
     Expression,
     Formula,
     Normalised,
@@ -26,10 +28,9 @@ from symdp.model.expressions import (
     bottom_up,
 )
 from symdp.model.model import Action, Model, Variable
-from symdp.model.parameters import exactly
 
 T = TypeVar("T")
-_FORMULA_DEPTH = 4 * MOST_FORMULA_NESTING  # SymPy spells a quotient or a difference with extra levels
+_FORMULA_DEPTH = 4 * MOST_FORMULA_NESTING  # a quotient or a difference is spelt with extra levels
 
 
 def encode_model(model: Model) -> dict[str, Any]:
@@ -81,16 +82,14 @@ def encode_model(model: Model) -> dict[str, Any]:
         "tolerance": model.tolerance and float(model.tolerance),
         "unnormalised": bool(model.unnormalised),
         "expressions": expressions,
-        "formulas": [_encode_formula(found.exact) for found in formulas],
+        "formulas": [_encode_formula(found.tree) for found in formulas],
     }
 
 
-def _encode_formula(exact: Any) -> Any:
-    if exact.is_Symbol:
-        return exact.name
-    if exact.is_Number:
-        return ["/", *exactly(exact if exact.is_Rational else float(exact)).as_integer_ratio()]
-    return ["+" if exact.is_Add else "*" if exact.is_Mul else "^", *map(_encode_formula, exact.args)]
+def _encode_formula(tree: Arithmetic) -> Any:
+    if isinstance(tree, Fraction):
+        return ["/", *tree.as_integer_ratio()]
+    return tree if isinstance(tree, str) else [tree[0], *map(_encode_formula, tree[1:])]
 
 
 def expect(value: object, kind: type[T]) -> T:
@@ -188,17 +187,13 @@ def _item(items: Sequence[T], number: object) -> T:
     return items[number]
 
 
-def _decode_formula(tree: object, parameters: Container[str], depth: int = 0) -> Any:
-    """Built unevaluated, since SymPy would work out a power however large it is."""
-    import sympy
-
+def _decode_formula(tree: object, parameters: Container[str], depth: int = 0) -> Arithmetic:
     match tree:
         case str(name) if name in parameters:
-            return sympy.Symbol(name)
+            return name
         case ["/", int(numerator), int(denominator)] if denominator > 0:
-            return sympy.Rational(int(numerator), int(denominator))
+            return Fraction(numerator, denominator)
         case ["+" | "*" | "^" as operator, *below] if depth < _FORMULA_DEPTH and len(below) >= 2:
             if operator != "^" or (len(below) == 2 and isinstance(below[1], list) and below[1][:1] == ["/"]):
-                kind = {"+": sympy.Add, "*": sympy.Mul, "^": sympy.Pow}[operator]
-                return kind(*(_decode_formula(part, parameters, depth + 1) for part in below), evaluate=False)
+                return (operator, *(_decode_formula(part, parameters, depth + 1) for part in below))
     raise InputError("its model has a formula of an unknown form")

@@ -8,16 +8,38 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from symdp.errors import Location
 
+Arithmetic = Fraction | str | tuple[Any, ...]
+"""A number, a parameter's name, ("+", *terms), ("*", *factors), or ("^", base, a number)."""
+
 
 @dataclass(frozen=True, slots=True)
 class Formula:
-    """Arithmetic on parameters, held exactly as a SymPy expression."""
+    """Exact arithmetic on parameters. SymPy is slow to import, so its form is made only when asked for."""
 
-    exact: Any
+    tree: Arithmetic
+
+    @property
+    def names(self) -> set[str]:
+        """The parameters that it uses."""
+        if not isinstance(self.tree, tuple):
+            return {self.tree} if isinstance(self.tree, str) else set()
+        return {name for operand in self.tree[1:] for name in Formula(operand).names}
+
+    @property
+    def exact(self) -> Any:
+        """The SymPy expression."""
+        import sympy
+
+        if not isinstance(self.tree, tuple):
+            return sympy.Symbol(self.tree) if isinstance(self.tree, str) else sympy.Rational(self.tree)
+        operator, *operands = self.tree
+        kind = {"+": sympy.Add, "*": sympy.Mul, "^": sympy.Pow}[operator]
+        return kind(*(Formula(operand).exact for operand in operands))
 
 
 Scalar = float | Formula

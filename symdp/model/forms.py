@@ -6,12 +6,14 @@ import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
 from symdp.errors import Location
 from symdp.limits import checkpoint
 from symdp.model.expressions import (
+    Arithmetic,
     Expression,
     Formula,
     Number,
@@ -22,14 +24,18 @@ from symdp.model.expressions import (
     Vector,
     bottom_up,
 )
-from symdp.model.parameters import exactly, rational
+from symdp.model.parameters import exactly, negated
 
 ZERO, ONE, MINUS_ONE = Number(0.0), Number(1.0), Number(-1.0)
 
 
+def _tree(scalar: Scalar) -> Arithmetic:
+    return scalar.tree if isinstance(scalar, Formula) else exactly(scalar)
+
+
 def symbolic(scalar: Scalar) -> Any:
     """A finite scalar as a SymPy expression."""
-    return scalar.exact if isinstance(scalar, Formula) else rational(exactly(scalar))
+    return Formula(_tree(scalar)).exact
 
 
 def remainder(*scalars: Scalar) -> Scalar:
@@ -38,7 +44,7 @@ def remainder(*scalars: Scalar) -> Scalar:
     rest = float(1 - sum(Decimal(repr(scalar)) for scalar in floats))
     if len(floats) == len(scalars) or not math.isfinite(rest):
         return rest
-    return Formula(1 - sum(map(symbolic, scalars)))
+    return Formula(("+", Fraction(1), *(negated(_tree(scalar)) for scalar in scalars if scalar)))
 
 
 def default_nominal(values: Sequence[str]) -> tuple[float, ...]:

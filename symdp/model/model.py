@@ -177,7 +177,7 @@ class Model:
             return scalar
         if scalar not in self._numbers:
             try:
-                self._numbers[scalar] = float(evaluate(scalar.exact, self.parameter_values))
+                self._numbers[scalar] = float(evaluate(scalar.tree, self.parameter_values))
             except ArithmeticError:
                 return math.nan
         return self._numbers[scalar]

@@ -1,4 +1,4 @@
-"""Exact arithmetic on parameters, within the stated limits. SymPy loads only when a formula is made."""
+"""Exact arithmetic on parameters, within the stated limits."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from symdp.errors import ModelError
-from symdp.model.bounds import MOST_BITS, MOST_EXPONENT
-from symdp.model.expressions import Formula
+from symdp.model.bounds import MOST_BITS, MOST_EXPONENT, MOST_FORMULA_NESTING
+from symdp.model.expressions import Arithmetic, Formula
 from symdp.model.states import suggestion
 
 PARAMETER_NAME = re.compile(r"[^\W\d]\w*")
@@ -43,12 +43,6 @@ def real(number: Any, what: str) -> float:
         ) from None
 
 
-def rational(number: Fraction) -> Any:
-    import sympy
-
-    return sympy.Rational(number.numerator, number.denominator)
-
-
 def bits(number: Fraction) -> int:
     return max(number.numerator.bit_length(), number.denominator.bit_length())
 
@@ -67,28 +61,48 @@ def power(base: Fraction, exponent: Fraction | int) -> Fraction:
     return bounded(base, abs(int(exponent))) ** int(exponent)
 
 
-def evaluate(exact: Any, values: Mapping[str, Fraction]) -> Fraction:
-    """The value of a SymPy expression. SymPy's own substitution would put no bound on the work."""
+def negated(tree: Arithmetic) -> Arithmetic:
+    return -tree if isinstance(tree, Fraction) else ("*", Fraction(-1), tree)
+
+
+def from_sympy(exact: Any, depth: int = 0) -> Arithmetic:
+    """A caller's SymPy expression. Its floats are taken as they were written."""
+    if depth > MOST_FORMULA_NESTING:
+        raise Undefined(f"nests deeper than the limit of {MOST_FORMULA_NESTING}")
+    if exact.is_Symbol:
+        return str(exact.name)
     if exact.is_Rational or exact.is_Float:
         return exactly(exact if exact.is_Rational else float(exact))
-    if exact.is_Symbol:
-        if exact.name not in values:
-            raise Undefined(f"uses {exact.name}, which has no value")
-        return values[exact.name]
-    if exact.is_Pow:
-        return power(evaluate(exact.base, values), evaluate(exact.exp, values))
-    if not (exact.is_Add or exact.is_Mul):
+    if not (exact.is_Add or exact.is_Mul or (exact.is_Pow and exact.exp.is_Number)):
         raise Undefined("may use only + - * / and whole powers")
-    total = Fraction(exact.is_Mul)
-    for operand in exact.args:
-        value = evaluate(operand, values)
-        total = bounded(total * value if exact.is_Mul else total + value)
+    operator = "+" if exact.is_Add else "*" if exact.is_Mul else "^"
+    return (operator, *(from_sympy(operand, depth + 1) for operand in exact.args))
+
+
+def evaluate(tree: Arithmetic, values: Mapping[str, Fraction], raised: int = 1) -> Fraction:
+    """The exact value. `raised` is the product of the exponents outside, which SymPy would multiply in."""
+    if isinstance(tree, Fraction):
+        return bounded(tree, raised)
+    if isinstance(tree, str):
+        if tree not in values:
+            raise Undefined(f"uses {tree}, which has no value")
+        return values[tree]
+    operator, *operands = tree
+    if operator == "^":
+        base, exponent = operands
+        raised *= abs(int(exponent)) or 1
+        power(Fraction(1), raised)
+        return power(evaluate(base, values, raised), exponent)
+    total = Fraction(operator == "*")
+    for operand in operands:
+        value = evaluate(operand, values, raised)
+        total = bounded(total * value if operator == "*" else total + value)
     return total
 
 
 def resolve(parameters: Mapping[str, Formula]) -> tuple[dict[str, Fraction], dict[str, str]]:
     """The value of each parameter that has one, and the faults that leave the others without."""
-    needs = {name: sorted(s.name for s in formula.exact.free_symbols) for name, formula in parameters.items()}
+    needs = {name: sorted(formula.names) for name, formula in parameters.items()}
     try:
         order = list(TopologicalSorter(needs).static_order())
     except CycleError as error:
@@ -99,7 +113,7 @@ def resolve(parameters: Mapping[str, Formula]) -> tuple[dict[str, Fraction], dic
         if any(need in parameters and need not in values for need in needs[name]):
             continue
         try:
-            values[name] = evaluate(parameters[name].exact, values)
+            values[name] = evaluate(parameters[name].tree, values)
         except Undefined as fault:
             faults[name] = str(fault)
     return values, faults
@@ -114,7 +128,7 @@ def overridden(parameters: Mapping[str, Formula], changes: Mapping[str, object])
             problems.append(f"the model has no parameter {name}: {hint}")
             continue
         try:
-            result[name] = Formula(rational(exactly(value)))
+            result[name] = Formula(exactly(value))
         except Undefined as fault:
             problems.append(f"the value given for the parameter {name} {fault}")
     if problems:

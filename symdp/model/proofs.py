@@ -74,7 +74,7 @@ class _Prover:
         for part in bottom_up(model.expressions()):
             if isinstance(part, Number | Vector):
                 scalars = part.entries if isinstance(part, Vector) else (part.value,)
-                varies = any(isinstance(s, Formula) and s.exact.free_symbols for s in scalars)
+                varies = any(isinstance(s, Formula) and s.names for s in scalars)
                 self.tested[part] = frozenset()
             else:
                 varies = not self.symbolic.isdisjoint(part.operands)
