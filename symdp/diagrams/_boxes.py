@@ -15,7 +15,7 @@ _TRACE = cython.declare(cython.double, 1e-300)  # the least flow, so that only t
 def weigh(
     code: cython.const[cython.int][::1], leaves: cython.double[::1], offsets: cython.longlong[::1]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Over the assignments whose leaf is not negative: each edge's share of its node, and each node's mean."""
+    """Over assignments whose leaf is not negative: each edge's share of its node, and each node's mean."""
     weight: cython.double[::1] = np.zeros(len(code)).data  # at a node's own place, its mass
     mean: cython.double[::1] = np.zeros(len(code)).data
     power: cython.int[::1] = np.zeros(len(code), np.int32).data

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from symdp.diagrams import _boxes
 from symdp.diagrams.diagram import Diagram
-from symdp.diagrams.flat import Floats
+from symdp.diagrams.flat import Floats, Integers
 from symdp.limits import checkpoint
+
+_TIED_GAIN = 1e-9
 
 
 class Census:
     """Statistics of a diagram over the assignments at which it is finite, all weighing equally.
 
     There must be some. `leaves` stands in for the diagram's own, in the order of `flat.leaves`. An array "by
-    value" has value v of variable i at `store.offsets[i] + v`. A share is 0 only if no assignment has the value.
+    value" has value v of variable i at `store.offsets[i] + v`. Only a value that is never taken has share 0.
     """
 
     def __init__(self, diagram: Diagram, leaves: Floats | None = None) -> None:
@@ -103,3 +106,43 @@ def fewest_changes(target: Diagram, row: Sequence[int], order: Sequence[int]) ->
         values = useful[offsets[x] : offsets[x + 1]].nonzero()[0]
         moved[x] = changes[x] = int(values[np.abs(values - row[x]).argmin()])
     return changes
+
+
+def typical_corner(wanted: Diagram, avoided: Diagram, order: Sequence[int]) -> dict[int, int]:
+    """A partial assignment that meets one set, and misses another that lies apart from it.
+
+    Each value in turn is the one with the greatest information gain (Quinlan's, from FOIL). Of equal gains,
+    the variable that is first in the order wins, and then the first value.
+    """
+    offsets, corner = wanted.store.offsets, dict[int, int]()
+    labelled = wanted.where(1, avoided.where(0, np.inf))
+    while labelled.min() == 0:
+        leaves, tested = labelled.flat.leaves, labelled.support
+        hits, either = Census(labelled, np.where(leaves == 1, 1, np.inf)).shares, Census(labelled).shares
+        gains, possible = np.full(len(hits), -np.inf), hits > 0
+        gains[possible] = hits[possible] * np.log(hits[possible] / either[possible])
+        best = np.maximum.reduceat(gains, offsets[:-1]).tolist()
+        bar = max(best[x] for x in tested) - _TIED_GAIN
+        x = next(x for x in order if x in tested and best[x] >= bar)
+        corner[x] = int((gains[offsets[x] : offsets[x + 1]] >= bar).argmax())
+        labelled = labelled.cofactor({x: corner[x]})
+    return corner
+
+
+def drawn_rows(states: Diagram, order: Sequence[int], count: int, rng: np.random.Generator) -> Integers:
+    """Rows drawn uniformly from a set over variables 0, 1, ..., which are drawn in the given order."""
+    rows = np.zeros((count, len(order)), np.int32)
+    groups = {states.where(0, np.inf): np.arange(count)}
+    for x in order:
+        luck, following = rng.random(count), defaultdict(list)
+        for rest, members in groups.items():
+            if x not in rest.support:
+                rows[members, x] = luck[members] * states.store.sizes[x]
+                following[rest].append(members)
+                continue
+            bounds = Census(rest).shares_of(x).cumsum()
+            rows[members, x] = drawn = (bounds[:-1] / bounds[-1]).searchsorted(luck[members], "right")
+            for v in set(drawn.tolist()):
+                following[rest.cofactor({x: v})].append(members[drawn == v])
+        groups = {rest: np.concatenate(parts) for rest, parts in following.items()}
+    return rows

@@ -22,7 +22,9 @@ from symdp.explanation.results import (
     Visits,
     WhyNot,
 )
+from symdp.explanation.scores import relevance_diagrams
 from symdp.explanation.summaries import Agreement, Case, Node, RuleSurvey, Score, Standing, Survey, Tree
+from symdp.explanation.surveys import survey
 from symdp.explanation.trees import policy_tree, value_tree
 from symdp.explanation.whole import explain, explain_many
 
@@ -59,6 +61,8 @@ __all__ = [
     "explain_many",
     "likely_trajectory",
     "policy_tree",
+    "relevance_diagrams",
+    "survey",
     "value_tree",
     "why_not",
 ]

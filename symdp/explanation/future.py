@@ -58,7 +58,7 @@ def follow(
         if a is None or any(endings.values()):
             ending = max(endings, key=endings.__getitem__)
             return Trajectory(tuple(taken), math.prod(step.probability for step in taken), ending)
-        # A state only goes round if it gets the same action again, which a horizon or `first` may not give it.
+        # A state only goes round if it gets the same action again, which a horizon or `first` may prevent.
         if left is None and (forced is None or forced == setting.advice(row)):
             seen.add(row)
         row, probability = likeliest(compiled, row, a)
@@ -74,7 +74,7 @@ def likely_trajectory(
     until: str | None = None,
     steps_left: int | None = None,
 ) -> Trajectory:
-    """Follow the policy to the likeliest next state, at most `steps` times or `until` a named condition holds.
+    """Follow the policy to the likeliest next state, `steps` times or `until` a named condition holds.
 
     `first` is an action to take before the policy takes over.
     """

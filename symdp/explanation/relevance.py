@@ -43,7 +43,7 @@ def tiers(scores: Mapping[_Key, float], slack: float) -> list[list[_Key]]:
 
 
 class Relevance:
-    """The scores of the included variables, which come in order of name. Each rule is worked out on demand."""
+    """The scores of the included variables, given in order of name. Each rule is worked out on demand."""
 
     def __init__(
         self, setting: Setting, row: Row, included: Sequence[int], options: RankingOptions = DEFAULT_RANKING
@@ -109,7 +109,7 @@ class Relevance:
 
 
 class Neighbourhood:
-    """A state and those that differ from it in one variable. Unreachable ones are solved apart, or left out."""
+    """A state and those that differ in one variable. Unreachable ones are solved apart, or left out."""
 
     def __init__(self, setting: Setting, row: Row, advice: int, included: Sequence[int]) -> None:
         solution, steps_left, variables = setting.solution, setting.steps_left, setting.model.variables

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symdp.diagrams import Flags, Floats, Integers
+from symdp.diagrams import Diagram, Flags, Floats, Integers
 from symdp.limits import OverBudget, limits
 from symdp.model.compiled import CompiledModel
 from symdp.solver.bellman import optimal_mask
@@ -95,3 +96,24 @@ def solve_apart(solution: Solution, given: tuple[tuple[int, ...], ...]) -> Calla
         )
 
     return answers
+
+
+def with_neighbours(solution: Solution) -> Solution | None:
+    """A solution of all that the scope's neighbours can reach, unless that is past the budget."""
+    from symdp.solver.solution import Solution
+
+    if solution.scope.is_constant:
+        return solution
+    own, compiled = solution._stages, _afresh(solution)
+    budget, store = max(_LEAST_BUDGET, _TIMES_THE_SOLVE * own.work), compiled.store
+    inside, payoff = store.adopt(solution.scope), Payoff.of(compiled)
+    start = reduce(Diagram.__or__, map(inside.max_out, inside.support & compiled.live), inside)
+    try:
+        with limits():
+            race = Race(Outcomes(compiled, compiled.live), start, own.horizon)
+            stages = Stages(
+                race.finish(optimisation(payoff, solution.tolerance), budget), payoff, own.horizon
+            )
+    except OverBudget:
+        return None
+    return Solution(stages, start, solution.tolerance, solution._strict_tolerance)

@@ -157,6 +157,10 @@ class Solution(Valued):
         batch = self._batch(rows)
         return self._apart(tuple(map(tuple, batch.tolist())))(steps_left)
 
+    def with_neighbours(self) -> Solution | None:
+        """A solution that also has each state one change from the scope; None if that is past the budget."""
+        return scope.with_neighbours(self)
+
     def _beyond(self, rows: Integers) -> Stages:
         return (
             scope.solve_from(self, rows) if len(rows) > 1 else self._covering(tuple(rows[0].tolist()))._stages
