@@ -6,14 +6,19 @@ Preconditions are not looked at: the caller chooses among allowed actions.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from symdp.diagrams import Diagram, checked_rows
+from symdp.errors import StateError
+from symdp.model import _steps
+
 if TYPE_CHECKING:
-    from symdp.diagrams import Diagram
     from symdp.model.compiled import CompiledModel
 
 Rows = NDArray[np.int64]
@@ -21,35 +26,54 @@ Numbers = NDArray[np.float64]
 Row = Sequence[int] | NDArray[np.integer]
 
 
+class _Packed:
+    """Every action's tables and gains, as the arrays that the compiled steps walk."""
+
+    def __init__(self, compiled: CompiledModel) -> None:
+        def pack(diagrams: Sequence[Sequence[Diagram]]) -> list[memoryview]:
+            flat = compiled.store.flatten(chain.from_iterable(diagrams))
+            starts = np.array([0, *accumulate(map(len, diagrams))], np.int32)
+            return [flat.code.data, flat.leaves.data, np.array(flat.roots, np.int32).data, starts.data]
+
+        actions = range(len(compiled.model.actions))
+        moved = np.array([i for a in actions for i in compiled.sequence(a)], np.int32)
+        tables = pack([[compiled.table(a, i) for i in compiled.sequence(a)] for a in actions])
+        self.sizes = np.array(compiled.store.sizes[: compiled.n], np.int32)
+        self.actions = np.array([len(actions)], np.int32)
+        self.tables = [*tables, moved.data, self.sizes.data]
+        self.gains = pack([compiled.gain_terms(a) for a in actions])
+
+    def checked(self, rows: ArrayLike, actions: ArrayLike) -> tuple[Rows, memoryview]:
+        """A copy of the rows, and an action for each. The compiled steps trust both."""
+        batch = np.array(checked_rows(rows, self.sizes), np.int64)
+        if batch.shape[1] != len(self.sizes):
+            raise StateError(f"a row needs {len(self.sizes)} values, one for each variable")
+        taken = np.empty(len(batch), np.int64)
+        taken[:] = actions
+        checked_rows(taken[:, None], self.actions)
+        return batch, taken.data
+
+
+_packs: WeakKeyDictionary[CompiledModel, _Packed] = WeakKeyDictionary()
+
+
+def _packed(compiled: CompiledModel) -> _Packed:
+    return _packs.get(compiled) or _packs.setdefault(compiled, _Packed(compiled))
+
+
 def sample(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike, rng: np.random.Generator) -> Rows:
     """A next state for each row, under its own action or under one action for all."""
-    now = np.asarray(rows, np.int64)
-    n = now.shape[1]
+    packed = _packed(compiled)
+    batch, taken = packed.checked(rows, actions)
     # One draw per variable whatever the action, so that a seed gives the same luck under any policy.
-    luck = rng.random(now.shape)
-    following = now.copy()
-    for action, chosen in _by_action(actions, len(now)):
-        both, draws = np.tile(now[chosen], 2), luck[chosen]
-        for i in compiled.sequence(action):
-            _draw(compiled.table(action, i), both, n + i, draws[:, i])
-        following[chosen] = both[:, n:]
-    return following
+    luck = rng.random(batch.shape)
+    _steps.draw(*packed.tables, taken, luck, batch)
+    return batch
 
 
 def sample_one(compiled: CompiledModel, row: Row, action: int, rng: np.random.Generator) -> tuple[int, ...]:
-    """What `sample` gives for a single row, without the cost of arrays."""
-    n, both = len(row), [*map(int, row)] * 2
-    luck = rng.random(n).tolist()
-    for i in compiled.sequence(action):
-        table, remaining, possible = compiled.table(action, i), luck[i], 0
-        for value in range(compiled.store.sizes[i]):
-            both[n + i] = value
-            if chance := table.at(both):
-                possible, remaining = value, remaining - chance
-                if remaining < 0:
-                    break
-        both[n + i] = possible
-    return tuple(both[n:])
+    """What `sample` gives for a single row."""
+    return tuple(sample(compiled, [row], action, rng)[0].tolist())
 
 
 def sample_initial(compiled: CompiledModel, count: int, rng: np.random.Generator) -> Rows:
@@ -68,21 +92,20 @@ def sample_initial(compiled: CompiledModel, count: int, rng: np.random.Generator
 
 def chain_of_marginals(distribution: Diagram, order: Sequence[int]) -> list[tuple[int, Diagram]]:
     """Each variable, with the joint distribution of it and those before it."""
-    chain = []
+    links = []
     for i in reversed(order):
-        chain.append((i, distribution))
+        links.append((i, distribution))
         distribution = distribution.sum_out(i)
-    return chain[::-1]
+    return links[::-1]
 
 
 def gains(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike) -> Numbers:
     """R - C for each row. A term that tests next values counts with its expectation."""
-    now = np.asarray(rows, np.int64)
-    total = np.zeros(len(now))
-    for action, chosen in _by_action(actions, len(now)):
-        states = now[chosen]
-        total[chosen] = sum(term.evaluate(states) for term in compiled.gain_terms(action))
-    return total
+    packed = _packed(compiled)
+    batch, taken = packed.checked(rows, actions)
+    totals = np.zeros(len(batch))
+    _steps.add_up(*packed.gains, taken, batch, totals.data)
+    return totals
 
 
 def next_marginals(compiled: CompiledModel, row: Row, action: int) -> list[Numbers]:
@@ -151,13 +174,6 @@ class _Step:
 
 def _given(diagram: Diagram, known: dict[int, int]) -> Diagram:
     return diagram.cofactor({variable: known[variable] for variable in diagram.support if variable in known})
-
-
-def _by_action(actions: ArrayLike, count: int) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each action that occurs, and the positions at which it does."""
-    taken = np.broadcast_to(actions, count)
-    for action in sorted(set(taken.tolist())):
-        yield action, np.flatnonzero(taken == action)
 
 
 def at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:

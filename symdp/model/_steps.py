@@ -1,0 +1,71 @@
+# cython: language_level=3
+"""One step for each of many rows, on the code of a `Flat` diagram with a list of roots for each action.
+
+Action a's roots are those from ``starts[a]`` to ``starts[a + 1]``. The caller checks rows and actions.
+"""
+
+import cython
+import numpy as np
+
+
+def draw(
+    code: cython.const[cython.int][::1],
+    leaves: cython.const[cython.double][::1],
+    roots: cython.const[cython.int][::1],
+    starts: cython.const[cython.int][::1],
+    variables: cython.const[cython.int][::1],
+    sizes: cython.const[cython.int][::1],
+    actions: cython.const[cython.longlong][::1],
+    luck: cython.const[cython.double][:, ::1],
+    rows: cython.longlong[:, ::1],
+) -> None:
+    """Replace each row by its successor. Root k is the table of `variables[k]`; parents come first."""
+    n: cython.Py_ssize_t = rows.shape[1]
+    both: cython.longlong[::1] = np.zeros(2 * n, np.int64).data
+    r: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    value: cython.int
+    possible: cython.int
+    at: cython.int
+    remaining: cython.double
+    with cython.nogil:
+        for r in range(rows.shape[0]):
+            for i in range(n):
+                both[i] = both[n + i] = rows[r, i]
+            for k in range(starts[actions[r]], starts[actions[r] + 1]):
+                i, possible = variables[k], 0
+                remaining = luck[r, i]
+                for value in range(sizes[i]):
+                    both[n + i] = value
+                    at = roots[k]
+                    while at >= 0:
+                        at = code[at + 1 + both[code[at]]]
+                    if leaves[~at] > 0:  # rounding must never lead to a value that has no chance
+                        possible = value
+                        remaining -= leaves[~at]
+                        if remaining < 0:
+                            break
+                rows[r, i] = both[n + i] = possible
+
+
+def add_up(
+    code: cython.const[cython.int][::1],
+    leaves: cython.const[cython.double][::1],
+    roots: cython.const[cython.int][::1],
+    starts: cython.const[cython.int][::1],
+    actions: cython.const[cython.longlong][::1],
+    rows: cython.const[cython.longlong][:, ::1],
+    totals: cython.double[::1],
+) -> None:
+    """Add each row's action's diagrams, at that row, to its total."""
+    r: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    at: cython.int
+    with cython.nogil:
+        for r in range(rows.shape[0]):
+            for k in range(starts[actions[r]], starts[actions[r] + 1]):
+                at = roots[k]
+                while at >= 0:
+                    at = code[at + 1 + rows[r, code[at]]]
+                totals[r] += leaves[~at]
