@@ -9,6 +9,7 @@ from symdp.errors import InputError, LimitError, ModelError, StateError, SymdpEr
 if TYPE_CHECKING:
     from symdp.explanation import explain, explain_many, policy_tree, value_tree
     from symdp.language import load, loads
+    from symdp.language.cases import read_labels, read_states
     from symdp.model import Model, ModelBuilder
     from symdp.solver import Solution, solve
     from symdp.solver.storage import load_solution
@@ -30,6 +31,8 @@ __all__ = [
     "load_solution",
     "loads",
     "policy_tree",
+    "read_labels",
+    "read_states",
     "solve",
     "value_tree",
 ]
@@ -46,6 +49,8 @@ _HOMES = {
     "load_solution": "symdp.solver.storage",
     "loads": "symdp.language",
     "policy_tree": "symdp.explanation",
+    "read_labels": "symdp.language.cases",
+    "read_states": "symdp.language.cases",
     "solve": "symdp.solver",
     "value_tree": "symdp.explanation",
 }

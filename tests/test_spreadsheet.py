@@ -7,7 +7,8 @@ import random
 import numpy as np
 import pytest
 
-from symdp.render.spreadsheet import guarded, to_csv, unguarded
+from symdp.language.cells import guarded, unguarded
+from symdp.render.spreadsheet import to_csv
 
 
 def cells(text, delimiter=","):

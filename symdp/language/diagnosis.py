@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from symdp.errors import Problem, did_you_mean
 from symdp.language._scanner import Token
 from symdp.language.grammar import Group, Section
-from symdp.language.report import Report, shown
+from symdp.language.report import Report
 from symdp.language.scope import is_number
+from symdp.model.states import shown
 
 FORMS = {
     "variables": "(variables (name value value ...) ...)",

@@ -9,11 +9,11 @@ from typing import Any
 from lark import Token, Tree, UnexpectedInput, UnexpectedToken
 
 from symdp.language.grammar import PARSER
-from symdp.language.report import Report, shown
+from symdp.language.report import Report
 from symdp.model.bounds import MOST_FORMULA_LENGTH, MOST_FORMULA_NESTING
 from symdp.model.expressions import Arithmetic, Formula
 from symdp.model.parameters import Undefined, evaluate, exactly, negated
-from symdp.model.states import suggestion
+from symdp.model.states import shown, suggestion
 
 
 def read_formula(text: str, offset: int, parameters: Collection[str], report: Report) -> Formula | None:

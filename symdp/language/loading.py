@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,8 +11,8 @@ from symdp.errors import Location, ModelError, Problem, Source
 from symdp.files import SOLUTION_SIGNATURE, StrPath
 from symdp.language.parsing import parse
 from symdp.language.reader import Reader
+from symdp.language.reading import TOO_LARGE, read_bytes
 from symdp.language.report import Report
-from symdp.limits import checkpoint
 from symdp.model.bounds import MOST_BYTES
 from symdp.model.checks import Checker
 from symdp.model.model import Model
@@ -36,7 +34,6 @@ _RELATIVES = {
     ),
     r"^\.ver DDDMP": ("this is one of SPUDD's solution files, not a model", ""),
 }
-_TOO_LARGE = f"is larger than the limit of {MOST_BYTES // 2**20} MB"
 
 
 def load(
@@ -132,32 +129,19 @@ def _model(
 
 
 def _read(path: StrPath) -> str:
-    name, pieces = os.fsdecode(path), list[bytes]()
-    try:
-        with open(path, "rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            while piece := stream.read(2**20):
-                pieces.append(piece)
-                if len(pieces) * 2**20 > MOST_BYTES:
-                    raise ModelError(f"{name} {_TOO_LARGE}")
-                checkpoint()
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ModelError(f"cannot unpack {name}: it is damaged or cut short ({error})") from None
-    except ModelError:
-        raise
-    except (OSError, ValueError) as error:
-        raise ModelError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
-    if pieces and pieces[0].startswith(SOLUTION_SIGNATURE):
-        raise ModelError(f"{name} is a saved solution, not a model: read it with symdp.load_solution")
+    data = read_bytes(path, ModelError)
+    if data.startswith(SOLUTION_SIGNATURE):
+        advice = "read it with symdp.load_solution"
+        raise ModelError(f"{os.fsdecode(path)} is a saved solution, not a model: {advice}")
     # Bytes that are not UTF-8 do no harm in a comment. The parser refuses them anywhere else.
-    return b"".join(pieces).decode("utf-8-sig", errors="replace")
+    return data.decode("utf-8-sig", errors="replace")
 
 
 def _plain(text: str, name: str) -> str:
     if not isinstance(text, str):
         raise ModelError(f"loads takes a model's text, not {type(text).__name__}: use load for a file")
     if len(text) > MOST_BYTES:
-        raise ModelError(f"{name} {_TOO_LARGE}")
+        raise ModelError(f"{name} {TOO_LARGE}")
     if "\0" in text:
         note = "if it is a model in UTF-16, save it as UTF-8; SPUDD's binary solution files cannot be read"
         raise ModelError(Problem(f"{name} is a binary file, or is not UTF-8 text", note=note))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from symdp.errors import did_you_mean
 from symdp.language._scanner import Token
 from symdp.language.grammar import Entry, Group, Observe, Section
-from symdp.language.report import Report, shown
+from symdp.language.report import Report
 from symdp.language.scope import Scope, name_of
 from symdp.language.trees import ASIDE, BROKEN, Trees
 from symdp.limits import checkpoint
@@ -18,6 +18,7 @@ from symdp.model.checks import size_problems
 from symdp.model.compiler import Compiler
 from symdp.model.expressions import Expression, Formula, Number, Product, Sum, Switch, Vector, bottom_up
 from symdp.model.model import Action, Model
+from symdp.model.states import shown
 
 Tables = dict[int, Expression]
 

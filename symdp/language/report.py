@@ -12,11 +12,6 @@ from symdp.model.bounds import MOST_PROBLEMS
 _DECIMAL_COMMA = re.compile(r"[(\s]-?\d+,\d+(\s+-?\d+,\d+)*\s*(\)|$)|\d,\d+\s+[^\W\d]", re.MULTILINE)
 
 
-def shown(word: str) -> str:
-    """A user's word, fit for a one-line message."""
-    return "".join(c if c.isprintable() else "?" for c in word[:60]) + "..." * (len(word) > 60)
-
-
 class Report:
     """`skipped` holds the words of text that could not be parsed: they are not reported as unknown."""
 

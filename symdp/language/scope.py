@@ -10,13 +10,13 @@ from fractions import Fraction
 from symdp.language._scanner import Token
 from symdp.language.formulas import read_formula
 from symdp.language.grammar import LOST, Group, Section
-from symdp.language.report import Report, shown
+from symdp.language.report import Report
 from symdp.model.bounds import LARGEST_NUMBER, MOST_VALUES
 from symdp.model.expressions import Formula, Scalar
 from symdp.model.forms import default_nominal
 from symdp.model.model import Variable
 from symdp.model.parameters import PARAMETER_NAME, Undefined, exactly
-from symdp.model.states import suggestion
+from symdp.model.states import shown, suggestion
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _WHOLE = re.compile(r"-?[0-9]{1,15}")

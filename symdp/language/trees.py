@@ -10,12 +10,11 @@ from functools import cached_property
 from symdp.errors import did_you_mean
 from symdp.language._scanner import Token
 from symdp.language.grammar import LOST, Group
-from symdp.language.report import shown
 from symdp.language.scope import Scope, is_number, name_of
 from symdp.limits import checkpoint
 from symdp.model import forms
 from symdp.model.expressions import Expression, Normalised, Number, Product, Scalar, Sum, Switch, Vector
-from symdp.model.states import listing
+from symdp.model.states import listing, shown
 
 BROKEN = Number(math.nan)
 """Stands where a mistake has been reported, so that the rest can still be checked."""

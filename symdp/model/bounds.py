@@ -1,4 +1,4 @@
-"""The stated limits on a model. Input past one is refused at once. docs/formats.md lists them."""
+"""The stated limits on a model and on a file of states. Input past one is refused at once. docs/limits.md lists them."""
 
 MOST_BYTES = 128 * 2**20  # of a file, unpacked
 MOST_NESTING = 10_000
@@ -13,6 +13,10 @@ MOST_FORMULA_LENGTH = 2_000
 MOST_FORMULA_NESTING = 30
 MOST_EXPONENT = 1_000
 MOST_BITS = 10_000  # of the numerator or denominator of an exact number
+
+MOST_CSV_ROWS = 2**20  # as in a spreadsheet
+MOST_CSV_COLUMNS = 2**14
+MOST_TITLE_ROWS = 100  # above the header
 
 MOST_PROBLEMS = 100
 ROW_TOLERANCE = 1e-6

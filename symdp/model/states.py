@@ -28,6 +28,11 @@ def listing(names: Iterable[str], separator: str = ", ") -> str:
     return separator.join(names[:_LISTED]) + rest
 
 
+def shown(word: str) -> str:
+    """A user's word, fit for a one-line message."""
+    return "".join(c if c.isprintable() else "?" for c in word[:60]) + "..." * (len(word) > 60)
+
+
 def suggestion(name: str, known: Iterable[str], plural: str) -> str:
     """What to say after an unknown name: the nearest known one, or else what there is."""
     known = list(known)
@@ -62,19 +67,23 @@ class Names:
         spellings |= {int(name): position for name, position in self.exact.items() if _WHOLE.fullmatch(name)}
         return spellings | self.exact
 
-    def __call__(self, given: object) -> int:
+    def find(self, given: object) -> int | None:
+        """The position, or None if no one name is meant."""
         if isinstance(given, str | int | float | np.generic) and given in self.spellings:
             return self.spellings[given]
-        name = str(given).strip()
-        if name in self.exact:
+        if (name := str(given).strip()) in self.exact:
             return self.exact[name]
         near = self._near.get(_folded(name), [])
-        if len(near) > 1:
+        return self.exact[near[0]] if len(near) == 1 else None
+
+    def __call__(self, given: object) -> int:
+        if (position := self.find(given)) is not None:
+            return position
+        name = str(given).strip()
+        if near := self._near.get(_folded(name)):
             raise StateError(f"the {self.kind} {name} is ambiguous: write {listing(near, ' or ')}")
-        if near:
-            return self.exact[near[0]]
         hint = suggestion(name, self.names, f"{self.kind}s")
-        raise StateError(f"{self.owner} has no {self.kind} {name or repr(name)}: {hint}")
+        raise StateError(f"{self.owner} has no {self.kind} {shown(name) or repr(name)}: {hint}")
 
 
 def _pairs(state: State) -> Iterable[tuple[object, object]]:
