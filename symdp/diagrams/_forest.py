@@ -77,6 +77,7 @@ class Forest:
     cells: cython.int[::1]
     reals: cython.double[::1]  # the same memory as the cells
     arity: cython.int[::1]
+    eldest: cython.int[::1]  # at node / 4: the first node of which it is the youngest child
     unique: cython.ulonglong[::1]  # open addressing: the hash's upper half, then the node
     cache: cython.int[::1]  # lossy: three operands and their result
     stack: cython.int[::1]  # children of the nodes under construction
@@ -86,6 +87,7 @@ class Forest:
     height: cython.int
     length: cython.int
     room: cython.int
+    hashed: cython.int
     unique_mask: cython.longlong
     cache_mask: cython.longlong
     used = cython.declare(cython.int, visibility="readonly")
@@ -100,8 +102,8 @@ class Forest:
         self.stack = np.zeros(4 * widest * (len(arities) + 2), np.int32).data
         self.listed = zeros(256, np.int32)
         self.used, self.nodes, self.height, self.length = 2, 0, 0, 0
-        self.work, self.work_limit = 0, 2**62
-        self.cells = zeros(2, np.int32)
+        self.hashed, self.work, self.work_limit = 0, 0, 2**62
+        self.cells, self.eldest = zeros(2, np.int32), zeros(1, np.int32)
         self.grow_cells()
         self.make_tables(1024)
         self.leaf(0.0)
@@ -115,16 +117,18 @@ class Forest:
         size = min(2 * self.used + 8192 + spare, MOST_CELLS)
         if size - spare <= self.used:
             raise LimitError("the diagrams outgrew the 8 GB that one store can address")
-        cells = np.asarray(zeros(size, np.int32))
+        cells, eldest = np.asarray(zeros(size, np.int32)), np.asarray(zeros(size // 4 + 1, np.int32))
+        eldest[: len(self.eldest)] = self.eldest
         cells[: self.used] = np.asarray(self.cells)[: self.used]
         self.cells, self.reals, self.room = cells.data, cells.view(np.float64).data, size - spare
+        self.eldest = eldest.data
         return 0
 
     @cython.cfunc
     def make_tables(self, size: cython.longlong) -> cython.int:
-        unique, cache = zeros(size, np.uint64), zeros(size, np.int32)
+        unique, cache = zeros(size, np.uint64), zeros(2 * size, np.int32)
         self.unique, self.unique_mask = unique, size - 1
-        self.cache, self.cache_mask = cache, size - 4
+        self.cache, self.cache_mask = cache, 2 * size - 4
         return 0
 
     @cython.cfunc
@@ -141,38 +145,59 @@ class Forest:
         return 0
 
     @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def matches(self, node: cython.int, level: cython.int) -> cython.bint:
+        different: cython.int = self.cells[node] ^ level
+        i: cython.int = 2
+        while not different and i < 2 + self.arity[level]:
+            different = self.cells[node + i] ^ self.cells[self.used + i]
+            i += 1
+        return not different
+
+    @cython.cfunc
     @cython.exceptval(-1, check=False)
     def intern(self, level: cython.int) -> cython.int:
-        """The one constructor: the node whose contents have been written just past the used cells."""
+        """The one constructor: the node whose contents have been written just past the used cells.
+
+        Most nodes are the only parent of their youngest child, which was just made. Finding them through
+        that child spares a visit to the hash table, and with it a cache miss.
+        """
         new: cython.int = self.used
         end: cython.int = 2 + self.arity[level]
         key: cython.ulonglong = level
+        youngest: cython.int = 0
+        slot: cython.longlong = -1
         i: cython.int
         for i in range(2, end):
             key = stir(key, self.cells[new + i])
+            youngest = max(youngest, self.cells[new + i])
         key >>= 32
-        slot: cython.longlong = key & self.unique_mask
-        while self.unique[slot]:
-            if self.unique[slot] >> 32 == key:
-                node: cython.int = self.unique[slot] & 0x7FFFFFFF
-                if self.cells[node] == level:
-                    i = 2
-                    while i < end and self.cells[node + i] == self.cells[new + i]:
-                        i += 1
-                    if i == end:
-                        return node
-            slot = (slot + 1) & self.unique_mask
+        node: cython.int = self.eldest[youngest >> 2] if level < self.bottom else 0
+        if node and self.matches(node, level):
+            return node
+        if node or level == self.bottom:
+            slot = key & self.unique_mask
+            while self.unique[slot]:
+                node = self.unique[slot] & 0x7FFFFFFF
+                if self.unique[slot] >> 32 == key and self.matches(node, level):
+                    return node
+                slot = (slot + 1) & self.unique_mask
         if new >= self.room:  # grow before committing, so that a refusal leaves the store sound
             self.used += end
             try:
                 self.grow_cells()
             finally:
                 self.used = new
-        if self.nodes > self.unique_mask >> 1:
+        if self.hashed > self.unique_mask >> 1:
             self.grow_tables()
             return self.intern(level)
+        if slot < 0:
+            self.eldest[youngest >> 2] = new
+        else:
+            self.unique[slot] = (key << 32) | cython.cast(cython.uint, new)
+            self.hashed += 1
         self.cells[new] = level
-        self.unique[slot] = (key << 32) | cython.cast(cython.uint, new)
         self.used += (end + 1) & ~1
         self.nodes += 1
         return new
@@ -528,11 +553,12 @@ class Forest:
         # The survivors move to a new store, in depth-first order, which keeps later walks local.
         old: cython.int[::1] = self.cells
         size: cython.longlong = len(self.unique)
-        while size > 1024 and size > 64 * cython.cast(cython.longlong, self.length):
+        while size > 1024 and size > 32 * cython.cast(cython.longlong, self.length):
             size >>= 1
         checkpoint(4 * self.used // 3)
-        cells = np.zeros(len(old), np.int32)
+        cells, eldest = np.zeros(len(old), np.int32), np.zeros(len(self.eldest), np.int32)
         self.make_tables(size)
+        self.eldest, self.hashed = eldest.data, 0
         self.cells, self.reals, self.used, self.nodes = cells.data, cells.view(np.float64).data, 2, 0
         for i in range(self.length):
             node: cython.int = self.listed[i]

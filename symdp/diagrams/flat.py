@@ -41,6 +41,10 @@ class Flat:
         """The place of each node."""
         return _walks.starts(self.code.data, self.sizes.data)
 
+    @property
+    def nbytes(self) -> int:
+        return self.code.nbytes + self.leaves.nbytes
+
     @cached_property
     def width(self) -> int:
         """The number of columns that a row needs."""

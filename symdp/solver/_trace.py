@@ -17,6 +17,7 @@ from symdp.limits import checkpoint
 
 MASK = cython.declare(cython.ulonglong, 0xFFFFFFFFFFFFFFFF)
 GOLDEN = cython.declare(cython.ulonglong, 0x9E3779B97F4A7C15)
+ONE = cython.declare(cython.ulonglong, 1)
 UNKNOWN = cython.declare(cython.int, -0x7FFFFFFF)
 Value = cython.fused_type(cython.uchar, cython.int)
 
@@ -62,12 +63,16 @@ class Tracer:
     blocks: cython.bint
     # Work space.
     row: cython.int[::1]
+    moved: cython.ulonglong  # bit x % 64 is set if variable x has changed since the tables were read
+    watched: cython.ulonglong[::1]  # likewise, the variables that each table tested then
+    readings: cython.int[::1]
     changes: cython.ulonglong[::1]  # the bits by which each table departs from the usual one
     change_words: cython.int[::1]
     outlooks: cython.ulonglong[::1]  # the usual one, each action's, and then a stack
     pending: cython.int[::1]  # a stack of references
     table: cython.ulonglong[::1]  # open addressing: a reference, offset so as not to be 0, then its outlook
     last: cython.Py_ssize_t  # the table's last place
+    homes: cython.longlong[::1]
     touched: cython.ulonglong
     state_keys: cython.ulonglong[::1]
     # The tape.
@@ -103,6 +108,9 @@ class Tracer:
         self.preconditions = outcomes.preconditions.data
         self.actions = len(self.preconditions)
         self.row = np.zeros(len(self.sizes), np.int32).data
+        self.moved, self.watched = MASK, np.full(len(self.roots), MASK, np.uint64).data
+        self.readings = np.zeros(len(self.roots), np.int32).data
+        self.homes = np.zeros(self.actions, np.int64).data
         self.changes = np.zeros(len(self.subjects), np.uint64).data
         self.change_words = layout.word[outcomes.subjects].data
         self.outlooks = np.zeros((self.actions + len(self.variables) + 4) * self.words, np.uint64).data
@@ -130,10 +138,22 @@ class Tracer:
     @cython.inline
     @cython.exceptval(check=False)
     def read(self, table: cython.int) -> cython.int:
-        at: cython.int = self.roots[table]
-        while at >= 0:
-            at = self.code[at + 1 + self.row[self.code[at]]]
-        return self.leaves[~at]
+        """A table at `row`. Successive rows differ little, so most readings still hold."""
+        if self.watched[table] & self.moved:
+            at: cython.int = self.roots[table]
+            tested: cython.ulonglong = 0
+            while at >= 0:
+                tested |= ONE << (self.code[at] & 63)
+                at = self.code[at + 1 + self.row[self.code[at]]]
+            self.watched[table], self.readings[table] = tested, self.leaves[~at]
+        return self.readings[table]
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def put(self, x: cython.int, value: cython.int) -> cython.void:
+        self.moved |= cython.cast(cython.ulonglong, self.row[x] != value) << (x & 63)
+        self.row[x] = value
 
     @cython.cfunc
     @cython.inline
@@ -310,6 +330,7 @@ class Tracer:
                 self.outlooks[self.word[x]] |= self.changes[t]
         stack: cython.Py_ssize_t = (self.actions + 1) * self.words
         first: cython.Py_ssize_t = self.traced * self.actions
+        departing: cython.Py_ssize_t = 0
         for a in range(self.actions):
             at: cython.Py_ssize_t = (a + 1) * self.words
             departs: cython.ulonglong = 0
@@ -319,8 +340,11 @@ class Tracer:
                 self.outlooks[at + self.change_words[t]] ^= self.changes[t]
                 departs |= self.changes[t]
             self.references[first + a] = departs != 0
-            if departs and self.last > 0xFFFF:  # reading all the places now overlaps their cache misses
-                self.touched ^= self.table[self.home(at) * (self.words + 1)]
+            if self.last > 0xFFFF:
+                self.homes[departing] = self.home(at) * (self.words + 1)
+                departing += departs != 0
+        for w in range(departing):  # reading all the places now overlaps their cache misses
+            self.touched ^= self.table[self.homes[w]]
         usual: cython.int = UNKNOWN
         for a in range(self.actions):
             reference: cython.int = usual
@@ -335,6 +359,7 @@ class Tracer:
                     usual = reference
             self.references[first + a] = reference
         self.traced += 1
+        self.moved = 0
         return True
 
     @cython.cfunc
@@ -344,7 +369,7 @@ class Tracer:
         i: cython.Py_ssize_t
         for i in range(len(self.variables)):
             x: cython.int = self.variables[i]
-            self.row[x] = (self.state_keys[state * self.words + self.word[x]] >> self.shift[x]) & self.mask[x]
+            self.put(x, (self.state_keys[state * self.words + self.word[x]] >> self.shift[x]) & self.mask[x])
 
     # What Python calls
 
@@ -378,7 +403,7 @@ class Tracer:
         self.most_visits = most_visits
         for i in range(rows.shape[0]):
             for j in range(rows.shape[1]):
-                self.row[j] = rows[i, j]
+                self.put(j, rows[i, j])
             if not self.trace_row():
                 return False
             if i & 0xFFF == 0:

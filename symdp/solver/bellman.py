@@ -35,8 +35,6 @@ class Operator(Protocol[F]):
     def jump(self, value: F, precision: float) -> tuple[F, int]:
         """A guess at the fixed point, and how many backups should pass before another."""
 
-    def bytes(self, value: F) -> int: ...
-
 
 class Choices(Protocol[F]):
     """Q, for one next value."""

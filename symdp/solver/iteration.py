@@ -14,8 +14,9 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Generic
+from typing import Any, Generic, cast
 
+from symdp.diagrams import Diagram, Flat
 from symdp.solver.bellman import F, Operator, Space
 from symdp.solver.payoff import Payoff
 
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 class Run(ABC, Generic[F]):
     payoff: Payoff
     value: F
-    kept: dict[int, F]  # by stage
+    kept: dict[int, Any]  # by stage, in the run's own form
     backups = 0
     bound = math.inf
     done = False
@@ -44,7 +45,10 @@ class Run(ABC, Generic[F]):
         """The share of the run that is over."""
 
     def stage(self, steps: int) -> F:
-        return self.kept[steps]
+        value = self.kept[steps]
+        if isinstance(value, Flat) and isinstance(self.value, Diagram):
+            return self.value.store.unflatten(value)[0]
+        return cast(F, value)
 
     def recall(self, kept: dict[int, F], backups: int, bound: float) -> None:
         """Take the end of an earlier run as this one's."""
@@ -174,7 +178,7 @@ class Induction(Run[F]):
     def take_over(self, other: Run[F], convert: Callable[[F], F]) -> None:
         super().take_over(other, convert)
         if isinstance(other, Induction):
-            self.kept = {stage: convert(value) for stage, value in other.kept.items()}
+            self.kept = other.kept | {0: self.kept[0]}
             self._stride, self._bytes = other._stride, other._bytes
 
     def step(self) -> None:
@@ -190,8 +194,9 @@ class Induction(Run[F]):
         if self.done:
             self.kept |= {self.backups - 1: self.value, self.backups: new}
         elif self.backups % self._stride == 0:
-            self.kept[self.backups] = new
-            self._bytes += operator.bytes(new) + 256
+            # Left in the store, old stages would crowd the tables that every backup goes through.
+            self.kept[self.backups] = new.flat if isinstance(new, Diagram) else new
+            self._bytes += self.kept[self.backups].nbytes + 256
             if self._bytes > _KEPT_BYTES and len(self.kept) > self._stride:
                 self._stride, self._bytes = 2 * self._stride, self._bytes // 2
                 self.kept = {k: value for k, value in self.kept.items() if k % self._stride == 0}
@@ -205,11 +210,11 @@ class Induction(Run[F]):
         """The value with so many steps left."""
         steps = min(steps, self.backups)
         if steps in self.kept:
-            return self.kept[steps]
+            return super().stage(steps)
         with self._lock:
             if steps not in self._recent:
                 first = max(k for k in self.kept if k < steps)
-                recent = {first: self.kept[first]}
+                recent = {first: super().stage(first)}
                 for k in range(first + 1, min(k for k in self.kept if k > steps)):
                     recent[k] = _backup(self._operator(k), recent[k - 1], self._leeway)[0]
                 self._recent = recent

@@ -145,9 +145,6 @@ class DiagramOperator:
         inside = function.restrict(self.space.care)
         return inside.min(), inside.max()
 
-    def bytes(self, value: Diagram) -> int:
-        return 48 * value.size
-
     def jump(self, value: Diagram, precision: float) -> tuple[Diagram, int]:
         """Take the leaves as blocks, solve the small MDP of one state from each, and put its values back."""
         space, flat = self.space, value.flat

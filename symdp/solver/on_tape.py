@@ -63,9 +63,6 @@ class TapeOperator:
     def span(self, function: Floats) -> tuple[float, float]:
         return float(function.min()), float(function.max())
 
-    def bytes(self, value: Floats) -> int:
-        return value.nbytes
-
     def jump(self, value: Floats, precision: float) -> tuple[Floats, int]:
         """The value of the greedy policy: roughly while the policy still changes, then precisely."""
         chosen = np.empty(len(value), np.int32)

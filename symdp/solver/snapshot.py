@@ -34,8 +34,8 @@ def take(solution: Solution) -> tuple[dict[str, Any], Arrays]:
     arrays: Arrays = {}
     shapes: dict[int, tuple[int, Flat]] = {}
     kept = []
-    for stage, value in sorted(stages.run.kept.items()):
-        flat = stages.space.freeze(value)
+    for stage in sorted(stages.run.kept):
+        flat = stages.space.freeze(stages.run.stage(stage))
         shape, _ = shapes.setdefault(id(flat.code), (len(shapes), flat))
         arrays |= {f"code{shape}": flat.code, f"leaves{stage}": flat.leaves}
         kept.append({"stage": stage, "shape": shape, "root": flat.roots[0]})

@@ -51,6 +51,7 @@ class Stages:
     def __init__(self, finished: Finished, horizon: int | None) -> None:
         self.space, self.run, self.work = finished.space, finished.run, finished.work
         self.payoff, self.horizon = finished.run.payoff, horizon
+        self._stage = lru_cache(64)(self.run.stage)
         self.choices = lru_cache(4)(self._choices)
         self.value_diagram = lru_cache(64)(self._value_diagram)
 
@@ -69,13 +70,13 @@ class Stages:
         return int(steps_left)
 
     def _choices(self, stage: int) -> Choices[Any]:
-        return self.space.choices(self.payoff, self.run.stage(stage - 1))
+        return self.space.choices(self.payoff, self._stage(stage - 1))
 
     def _value_diagram(self, stage: int) -> Diagram:
-        return self.space.lower(self.run.stage(stage))
+        return self.space.lower(self._stage(stage))
 
     def values(self, rows: Integers, stage: int) -> Floats:
-        return self.space.at(self.run.stage(stage), rows)
+        return self.space.at(self._stage(stage), rows)
 
     def q(self, rows: Integers, stage: int) -> Floats:
         return self.choices(stage).at(rows)
