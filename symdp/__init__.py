@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from symdp.language import load, loads
     from symdp.language.cases import read_labels, read_states
     from symdp.model import Model, ModelBuilder
+    from symdp.render.formulas import policy_expression, policy_latex, value_expression, value_latex
     from symdp.solver import Solution, solve
     from symdp.solver.storage import load_solution
+    from symdp.tools.rules import policy_rules
 
 __version__ = "0.1.0"
 
@@ -30,10 +32,15 @@ __all__ = [
     "load",
     "load_solution",
     "loads",
+    "policy_expression",
+    "policy_latex",
+    "policy_rules",
     "policy_tree",
     "read_labels",
     "read_states",
     "solve",
+    "value_expression",
+    "value_latex",
     "value_tree",
 ]
 
@@ -48,10 +55,15 @@ _HOMES = {
     "load": "symdp.language",
     "load_solution": "symdp.solver.storage",
     "loads": "symdp.language",
+    "policy_expression": "symdp.render.formulas",
+    "policy_latex": "symdp.render.formulas",
+    "policy_rules": "symdp.tools.rules",
     "policy_tree": "symdp.explanation",
     "read_labels": "symdp.language.cases",
     "read_states": "symdp.language.cases",
     "solve": "symdp.solver",
+    "value_expression": "symdp.render.formulas",
+    "value_latex": "symdp.render.formulas",
     "value_tree": "symdp.explanation",
 }
 

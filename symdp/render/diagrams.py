@@ -15,15 +15,20 @@ from symdp.render.graphs import Arrow, Box, Graph, to_dot, to_svg
 MAX_NODES = 200_000
 
 
-def value_set(variable: Variable, values: Sequence[str]) -> str:
-    """Some of a variable's values. Three or more neighbours of an ordered one become a range."""
+def value_runs(variable: Variable, values: Sequence[str]) -> list[list[str]]:
+    """Each value alone, or the two ends of a range: three or more neighbours of an ordered variable."""
     runs: list[list[str]] = []
     for value in values:
         if runs and variable.ordered and variable.index(value) == variable.index(runs[-1][-1]) + 1:
             runs[-1].append(value)
         else:
             runs.append([value])
-    return ", ".join(f"{run[0]}..{run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs)
+    return [part for run in runs for part in ([[run[0], run[-1]]] if len(run) > 2 else [[v] for v in run])]
+
+
+def value_set(variable: Variable, values: Sequence[str]) -> str:
+    """Some of a variable's values, such as ``1, 4..7``."""
+    return ", ".join(map("..".join, value_runs(variable, values)))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,101 @@
+"""Print the value, the policy or a part of the model. With none of them named, list the model's parts."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import symdp
+from symdp.cli.options import add_solve_options, add_steps_option, open_question, solve_unless_saved
+from symdp.cli.output import check_output, emit, to_json
+from symdp.errors import InputError
+from symdp.model.compiled import CompiledModel
+from symdp.render import views
+from symdp.tools.rules import MOST_RULES, policy_rules
+
+_PLAIN = ["text", "json"]
+_DRAWN = [*_PLAIN, "dot", "svg"]
+_FORMATS = [*_DRAWN, "sympy", "latex"]
+_SUFFIXES = {".json": "json", ".dot": "dot", ".gv": "dot", ".svg": "svg", ".tex": "latex"}
+_EVERY_ACTION = ""
+
+
+def configure(parser: ArgumentParser) -> None:
+    what = parser.add_argument_group("what to show").add_mutually_exclusive_group()
+    what.add_argument("--value", action="store_true", help="the value, as a tree")
+    what.add_argument("--policy", action="store_true", help="the optimal actions, as a tree")
+    what.add_argument("--q", metavar="ACTION", help="the diagram of an action's Q")
+    what.add_argument("--gain", metavar="ACTION", help="the diagram of the reward less an action's cost")
+    what.add_argument("--table", nargs=2, metavar=("ACTION", "VARIABLE"), help="the diagram of a table")
+    what.add_argument(
+        "--network",
+        nargs="?",
+        const=_EVERY_ACTION,
+        metavar="ACTION",
+        help="an action's network, or each one's",
+    )
+    how = parser.add_argument_group("how")
+    shape = how.add_mutually_exclusive_group()
+    shape.add_argument("--depth", type=int, metavar="N", help="cut a tree short after this many tests")
+    shape.add_argument("--diagram", action="store_true", help="the decision diagram in place of the tree")
+    shape.add_argument("--rules", action="store_true", help="the policy as rules")
+    how.add_argument("--max-rules", type=int, default=MOST_RULES, metavar="N", help="default: %(default)s")
+    form = how.add_mutually_exclusive_group()
+    form.add_argument("--format", type=str.lower, choices=_FORMATS, help="default: by FILE's name, else text")
+    form.add_argument("--json", dest="format", action="store_const", const="json", help="--format json")
+    how.add_argument("-o", "--output", metavar="FILE", help="write here instead of to stdout")
+    add_steps_option(parser)
+    add_solve_options(parser)
+
+
+def run(args: Namespace) -> None:
+    form = args.format or _SUFFIXES.get(Path(args.output or "").suffix.lower(), "text")
+    _check_request(args, form)
+    check_output(args, args.output)
+    result = _view(args)[form]()
+    emit(to_json(result) if form == "json" else result, args.output)
+
+
+def _check_request(args: Namespace, form: str) -> None:
+    """Refuse, before any long work, options that do not go together."""
+    part = any(given is not None for given in (args.q, args.gain, args.table, args.network))
+    if args.rules and (args.value or part):
+        raise InputError("--rules is a form of the policy: use it alone, or with --policy")
+    if args.depth is not None and not (args.value or args.policy):
+        raise InputError("--depth cuts a tree short: use it with --value or --policy")
+    if args.depth is not None and args.depth < 0:
+        raise InputError(f"--depth must be 0 or more, not {args.depth}")
+    if args.diagram and not (args.value or args.policy or part):
+        raise InputError("--diagram needs something to show, such as --value or --policy")
+    if args.rules:
+        subject, formats = "rules", _PLAIN
+    elif args.diagram or part:
+        subject, formats = "diagrams and networks", _DRAWN
+    elif args.value or args.policy:
+        subject, formats = "trees", _FORMATS
+    else:
+        subject, formats = "without --value, --policy or --network, the model's parts", _PLAIN
+    if form not in formats:
+        raise InputError(f"{subject} cannot be shown as {form}: the formats are {', '.join(formats)}")
+
+
+def _view(args: Namespace) -> views.View:
+    model, saved = open_question(args)
+    if args.network is not None:
+        return views.network_view(CompiledModel(model), args.network or None)
+    if args.gain is not None:
+        return views.gain_view(CompiledModel(model), args.gain)
+    if args.table is not None:
+        return views.table_view(CompiledModel(model), *args.table)
+    if args.q is not None:
+        model.action_index(args.q)
+    elif not (args.value or args.policy or args.rules):
+        return views.model_view(model)
+
+    solution = solve_unless_saved(args, model, saved)
+    if args.q is not None:
+        return views.q_view(solution, args.q, args.steps_left)
+    if args.rules:
+        return views.rules_view(solution, policy_rules(solution, args.steps_left, most_rules=args.max_rules))
+    if args.diagram:
+        return (views.value_view if args.value else views.policy_view)(solution, args.steps_left)
+    grow = symdp.value_tree if args.value else symdp.policy_tree
+    return views.tree_view(solution, grow(solution, args.depth, args.steps_left), args.depth)

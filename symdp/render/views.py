@@ -1,0 +1,185 @@
+"""What `symdp show` can show: each view is a way to write one thing in each of its formats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from symdp.errors import InputError
+from symdp.render import numbers
+from symdp.render.diagrams import Leaf, NamedDiagram, value_set
+from symdp.render.graphs import Arrow, Box, Graph, to_dot, to_svg
+from symdp.render.network import Network
+from symdp.render.summary import counted, model_dict, model_text
+
+if TYPE_CHECKING:
+    from symdp.diagrams import Diagram
+    from symdp.explanation import Node, Tree
+    from symdp.model import Model
+    from symdp.model.compiled import CompiledModel
+    from symdp.solver import Solution
+    from symdp.tools.rules import PolicyRules
+
+View = Mapping[str, Callable[[], Any]]
+"""For each format, a function that gives the text; for ``json``, the data."""
+
+
+def model_view(model: Model) -> View:
+    return {"text": partial(model_text, model), "json": partial(model_dict, model)}
+
+
+def tree_view(solution: Solution, tree: Tree, depth: int | None = None) -> View:
+    """`depth` is the one that was asked for."""
+    from symdp.render.formulas import expression_text, latex, whole
+    from symdp.render.trees import tree_text
+
+    return {
+        "text": partial(tree_text, tree, solution.model, solution.error_bound),
+        "json": lambda: tree.to_dict() | {"error_bound": solution.error_bound},
+        "dot": lambda: to_dot(_tree_graph(solution, tree)),
+        "svg": lambda: to_svg(_tree_graph(solution, tree)),
+        "sympy": lambda: expression_text(solution, whole(tree, depth)),
+        "latex": lambda: latex(solution, whole(tree, depth)),
+    }
+
+
+def _tree_graph(solution: Solution, tree: Tree) -> Graph:
+    model = solution.model
+
+    def box(node: Node) -> Box:
+        if node.variable is not None:
+            return Box(node.variable)
+        if node.mean is None:
+            label = " or ".join(node.actions[:3]) + " or ..." * (len(node.actions) > 3)
+            rest = f"in {numbers.percent(node.share or 0)} of"
+        else:
+            label, rest = numbers.number(node.mean, solution.error_bound), "the mean of"
+        return (
+            Box(f"{label}\n{rest} {counted(node.states, 'state')}", "faint")
+            if node.cut
+            else Box(label, "leaf")
+        )
+
+    places = {node: place for place, (_, _, node) in enumerate(tree.walk())}
+    arrows = [
+        Arrow(
+            place,
+            places[child],
+            value_set(model.variables[model.variable_index(node.variable)], child.values),
+        )
+        for node, place in places.items()
+        for child in node.children
+    ]
+    return Graph(_title(f"The {tree.kind}", solution, tree.steps_left), list(map(box, places)), arrows)
+
+
+def rules_view(solution: Solution, rules: PolicyRules) -> View:
+    return {"text": partial(rules_text, solution, rules), "json": rules.to_dict}
+
+
+def rules_text(solution: Solution, rules: PolicyRules) -> str:
+    """The rules under their actions, with the number of states that each covers."""
+    model = solution.model
+
+    def clause(name: str, values: Sequence[str]) -> str:
+        listed = value_set(model.variables[model.variable_index(name)], values)
+        return f"{name} = {listed}" if len(values) == 1 else f"{name} in {{{listed}}}"
+
+    title = _title("The policy", solution, rules.steps_left)
+    lines, action = [f"{title}: {counted(len(rules.rules), 'rule')}, each true on its own"], None
+    for rule in rules.rules:
+        if rule.action != action:
+            action = rule.action
+            lines += ["", action]
+        test = " and ".join(clause(*condition) for condition in rule.conditions.items())
+        lines.append(f"  {f'if {test}' if test else 'always'}  ({counted(rule.states, 'state')})")
+    if rules.uncovered:
+        left = f"{numbers.count(rules.uncovered)} of {counted(rules.scope.states, 'state')}"
+        lines += ["", f"The list is cut short, and leaves out {left}. Raise --max-rules for more."]
+    return "\n".join(lines)
+
+
+def network_view(compiled: CompiledModel, action: str | None = None) -> View:
+    """One action's network or, with none named, every action's."""
+    if action is not None:
+        return _drawn(Network.of(compiled, compiled.model.action_index(action)))
+    networks = [Network.of(compiled, a) for a in range(len(compiled.model.actions))]
+
+    def svg() -> str:
+        if len(networks) > 1:
+            raise InputError(f"a picture shows one action: name it, as in --network {networks[0].action}")
+        return networks[0].to_svg()
+
+    return {
+        "text": lambda: "\n\n".join(network.to_text() for network in networks),
+        "json": lambda: {"networks": [network.to_dict() for network in networks]},
+        "dot": lambda: "\n".join(network.to_dot() for network in networks),
+        "svg": svg,
+    }
+
+
+def value_view(solution: Solution, steps_left: int | None = None) -> View:
+    return _solved("The value", solution, solution.value_diagram(steps_left), steps_left)
+
+
+def q_view(solution: Solution, action: str, steps_left: int | None = None) -> View:
+    a = solution.model.action_index(action)
+    return _solved(
+        f"Q({solution.model.actions[a].name})", solution, solution.q_diagram(a, steps_left), steps_left
+    )
+
+
+def policy_view(solution: Solution, steps_left: int | None = None) -> View:
+    def leaf(a: float) -> Leaf:
+        name = solution.model.actions[int(a)].name
+        return Leaf(name, name)
+
+    return _solved("The policy", solution, solution.policy_diagram(steps_left), steps_left, leaf)
+
+
+def gain_view(compiled: CompiledModel, action: str) -> View:
+    """The reward less an action's cost."""
+    model, a = compiled.model, compiled.model.action_index(action)
+    title = f"The reward less the cost of {model.actions[a].name}"
+    return _drawn(NamedDiagram.of(title, model, compiled.gain(a), _given))
+
+
+def table_view(compiled: CompiledModel, action: str, variable: str) -> View:
+    """The probability of a variable's next value under an action."""
+    model, a, i = compiled.model, compiled.model.action_index(action), compiled.model.variable_index(variable)
+    title = f"The probability of {model.variables[i].name}' under {model.actions[a].name}"
+    return _drawn(NamedDiagram.of(title, model, compiled.table(a, i), _given))
+
+
+def _given(value: float) -> Leaf:
+    """A number of the model, short of the digits that sums and normalising can disturb."""
+    return Leaf(value, numbers.number(value, digits=12))
+
+
+def _solved(
+    what: str,
+    solution: Solution,
+    diagram: Diagram,
+    steps_left: int | None,
+    leaf: Callable[[float], Leaf] | None = None,
+) -> View:
+    def number(value: float) -> Leaf:
+        if value == float("-inf"):
+            return Leaf(None, "not allowed")
+        return Leaf(value, numbers.number(value, solution.error_bound, digits=7))
+
+    title, in_scope = _title(what, solution, steps_left), diagram.restrict(solution.scope)
+    return _drawn(NamedDiagram.of(title, solution.model, in_scope, leaf or number))
+
+
+def _title(what: str, solution: Solution, steps_left: int | None) -> str:
+    model = solution.model
+    steps_left = model.horizon if steps_left is None else steps_left
+    steps = "" if steps_left is None else f", with {counted(steps_left, 'step')} left"
+    scope = "" if solution.states == model.state_count else ", for the states that init can reach"
+    return f"{what} of {model.name}{steps}{scope}"
+
+
+def _drawn(thing: Network | NamedDiagram) -> View:
+    return {"text": thing.to_text, "json": thing.to_dict, "dot": thing.to_dot, "svg": thing.to_svg}
