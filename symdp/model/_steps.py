@@ -69,3 +69,56 @@ def add_up(
                 while at >= 0:
                     at = code[at + 1 + rows[r, code[at]]]
                 totals[r] += leaves[~at]
+
+
+def spell_out(
+    code: cython.const[cython.int][::1],
+    leaves: cython.const[cython.double][::1],
+    roots: cython.const[cython.int][::1],
+    variables: cython.const[cython.int][::1],
+    sizes: cython.const[cython.int][::1],
+    rows: cython.const[cython.longlong][:, ::1],
+    ends: cython.longlong[::1],
+    chances: cython.double[::1],
+    answers: cython.double[::1],
+) -> int:
+    """List successors under one action, for as many rows as fit. Gives that number of rows.
+
+    The roots are the action's tables and then a diagram to ask at each successor. Row r's list stops at
+    `ends[r]`.
+    """
+    n: cython.Py_ssize_t = rows.shape[1]
+    last: cython.Py_ssize_t = len(variables)
+    both: cython.longlong[::1] = np.zeros(2 * n, np.int64).data
+    weights: cython.double[::1] = np.ones(last + 1).data
+    tried: cython.int[::1] = np.zeros(last + 1, np.int32).data
+    used: cython.Py_ssize_t = 0
+    r: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    at: cython.int
+    for r in range(rows.shape[0]):
+        for i in range(n):
+            both[i] = both[n + i] = rows[r, i]
+        k = tried[0] = 0
+        while k >= 0:
+            at = roots[k]
+            if k == last:
+                if used == len(chances):
+                    return r
+                while at >= 0:
+                    at = code[at + 1 + both[n + code[at]]]
+                chances[used], answers[used] = weights[k], leaves[~at]
+                used, k = used + 1, k - 1
+            elif tried[k] == sizes[variables[k]]:
+                k -= 1
+            else:
+                both[n + variables[k]] = tried[k]
+                tried[k] += 1
+                while at >= 0:
+                    at = code[at + 1 + both[code[at]]]
+                if leaves[~at] > 0:
+                    weights[k + 1], tried[k + 1] = weights[k] * leaves[~at], 0
+                    k += 1
+        ends[r] = used
+    return rows.shape[0]

@@ -6,7 +6,7 @@ Preconditions are not looked at: the caller chooses among allowed actions.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from symdp.diagrams import Diagram, checked_rows
 from symdp.errors import StateError
+from symdp.limits import checkpoint
 from symdp.model import _steps
 
 if TYPE_CHECKING:
@@ -25,23 +26,33 @@ Rows = NDArray[np.int64]
 Numbers = NDArray[np.float64]
 Row = Sequence[int] | NDArray[np.integer]
 
+_ROOM = 2**18  # next states that are listed at once
+
+
+def _flat(compiled: CompiledModel, diagrams: Iterable[Diagram]) -> tuple[memoryview, memoryview, memoryview]:
+    flat = compiled.store.flatten(diagrams)
+    return flat.code.data, flat.leaves.data, _integers(flat.roots)
+
+
+def _integers(numbers: Iterable[int]) -> memoryview:
+    return np.fromiter(numbers, np.int32).data
+
 
 class _Packed:
     """Every action's tables and gains, as the arrays that the compiled steps walk."""
 
     def __init__(self, compiled: CompiledModel) -> None:
-        def pack(diagrams: Sequence[Sequence[Diagram]]) -> list[memoryview]:
-            flat = compiled.store.flatten(chain.from_iterable(diagrams))
-            starts = np.array([0, *accumulate(map(len, diagrams))], np.int32)
-            return [flat.code.data, flat.leaves.data, np.array(flat.roots, np.int32).data, starts.data]
-
         actions = range(len(compiled.model.actions))
-        moved = np.array([i for a in actions for i in compiled.sequence(a)], np.int32)
-        tables = pack([[compiled.table(a, i) for i in compiled.sequence(a)] for a in actions])
+        moved, terms = [*map(compiled.sequence, actions)], [*map(compiled.gain_terms, actions)]
         self.sizes = np.array(compiled.store.sizes[: compiled.n], np.int32)
         self.actions = np.array([len(actions)], np.int32)
-        self.tables = [*tables, moved.data, self.sizes.data]
-        self.gains = pack([compiled.gain_terms(a) for a in actions])
+        self.tables = (
+            *_flat(compiled, [compiled.table(a, i) for a in actions for i in moved[a]]),
+            _integers(accumulate(map(len, moved), initial=0)),
+            _integers(chain(*moved)),
+            self.sizes.data,
+        )
+        self.gains = *_flat(compiled, chain(*terms)), _integers(accumulate(map(len, terms), initial=0))
 
     def checked(self, rows: ArrayLike, actions: ArrayLike) -> tuple[Rows, memoryview]:
         """A copy of the rows, and an action for each. The compiled steps trust both."""
@@ -73,7 +84,7 @@ def sample(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike, rng: np
 
 def sample_one(compiled: CompiledModel, row: Row, action: int, rng: np.random.Generator) -> tuple[int, ...]:
     """What `sample` gives for a single row."""
-    return tuple(sample(compiled, [row], action, rng)[0].tolist())
+    return tuple(sample(compiled, np.array([row]), action, rng)[0].tolist())
 
 
 def sample_initial(compiled: CompiledModel, count: int, rng: np.random.Generator) -> Rows:
@@ -108,6 +119,26 @@ def gains(compiled: CompiledModel, rows: ArrayLike, actions: ArrayLike) -> Numbe
     return totals
 
 
+def successors(
+    compiled: CompiledModel, rows: ArrayLike, action: int, question: Diagram
+) -> Iterator[tuple[Rows, Numbers, Numbers]]:
+    """Every next state of each row, in batches of: the row's position, the chance, and `question` there."""
+    packed, moved = _packed(compiled), compiled.sequence(action)
+    batch, _ = packed.checked(rows, action)
+    diagrams = [*(compiled.table(action, i) for i in moved), question]
+    arrays = *_flat(compiled, diagrams), _integers(moved), packed.sizes.data
+    ends, first, room = np.empty(len(batch), np.int64), 0, _ROOM
+    while first < len(batch):
+        checkpoint(24 * room)
+        chances, answers = np.empty(room), np.empty(room)
+        if done := _steps.spell_out(*arrays, batch[first:], ends.data, chances.data, answers.data):
+            origins = np.arange(first, first + done).repeat(np.diff(ends[:done], prepend=0))
+            yield origins, chances[: len(origins)], answers[: len(origins)]
+            first += done
+        else:
+            room *= 4
+
+
 def next_marginals(compiled: CompiledModel, row: Row, action: int) -> list[Numbers]:
     """The distribution of each variable after the action."""
     step = _Step(compiled, row, action)
@@ -131,7 +162,7 @@ def likeliest(compiled: CompiledModel, row: Row, action: int) -> tuple[tuple[int
             best_rest = one
     both, probability = [int(value) for value in row] * 2, 1.0
     for i, table in step.tables.items():
-        options = at_each_value(scores[i], np.array([both]), n + i)[0]
+        options = _at_each_value(scores[i], np.array([both]), n + i)[0]
         both[n + i] = int(np.argmax(options >= options.max() * (1 - 1e-12)))
         probability *= table.at(both)
     return tuple(both[n:]), probability
@@ -176,7 +207,7 @@ def _given(diagram: Diagram, known: dict[int, int]) -> Diagram:
     return diagram.cofactor({variable: known[variable] for variable in diagram.support if variable in known})
 
 
-def at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:
+def _at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:
     """The diagram at [row, value of the variable]. The variable's column is overwritten."""
     found = np.empty((diagram.store.sizes[variable], len(rows)))
     for value, column in enumerate(found):
@@ -187,5 +218,5 @@ def at_each_value(diagram: Diagram, rows: Rows, variable: int) -> Numbers:
 
 def _draw(weights: Diagram, rows: Rows, variable: int, luck: Numbers) -> None:
     """Fill in a column, each value in proportion to its weight. A value of weight 0 is never drawn."""
-    bounds = at_each_value(weights, rows, variable).cumsum(axis=1)
+    bounds = _at_each_value(weights, rows, variable).cumsum(axis=1)
     rows[:, variable] = (bounds[:, :-1] / bounds[:, -1:] <= luck[:, None]).sum(axis=1)

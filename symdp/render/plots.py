@@ -5,8 +5,9 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import cycle, pairwise, product
 from pathlib import Path
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from symdp.errors import InputError
 from symdp.extras import require
 from symdp.files import StrPath, replacing
 from symdp.render.experiments import mean_return, subject
+from symdp.render.graphs import printable
+from symdp.render.summary import counted
 from symdp.tools.sweep import runs_of
 
 if TYPE_CHECKING:
@@ -28,8 +31,10 @@ if TYPE_CHECKING:
 FORMATS = ("png", "svg", "pdf")
 MOST_PANELS = 10  # variables that a simulation's plot shows unless asked for others
 _MOST_TICKS = 12
-_MOST_CURVES = 8
-_INK, _PATH = "#222222", "#d55e00"
+_MOST_ACTIONS = 12  # rows of the action panel; rarer actions share one
+_INK, _PATH = "#222222", "#c43e00"
+_SHADES = ("#ffffff", "#a9cbe8", "#5b9bd0")  # pale enough for the line to show on them
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#666666", "#bbb000")
 _STYLE = {
     "text.parse_math": False,
     "font.size": 9,
@@ -59,11 +64,12 @@ def save(figure: Figure, path: StrPath) -> None:
 
 
 def simulation_plot(
-    simulation: Simulation, variables: Sequence[str] | None = None, steps: int | None = None
+    simulation: Simulation, variables: Sequence[str] | None = None, steps: int | None = None, notice: str = ""
 ) -> Figure:
     """A panel per variable and one for the action: how the episodes spread, and the first one's path.
 
-    By default the variables that change most often are shown. `steps` limits the time axis.
+    By default the variables that change most often are shown. `steps` limits the time axis. `notice` is a
+    line about the model, for the foot of the picture.
     """
     model, shown = simulation.model, min(simulation.steps, steps or simulation.steps)
     states, actions = simulation.states[:, : shown + 1], simulation.actions[:, :shown]
@@ -74,85 +80,113 @@ def simulation_plot(
     if variables is not None:
         chosen = [model.variable_index(name) for name in variables]
     panels = [(model.variables[i].name, model.variables[i].values, states[:, :, i]) for i in chosen]
-    used = np.unique(actions)
-    panels.append(("action", tuple(model.actions[a].name for a in used), np.searchsorted(used, actions)))
-    heights = [0.35 + 0.16 * min(len(labels), _MOST_TICKS) for _, labels, _ in panels]
+    panels.append(("action", *_action_rows([action.name for action in model.actions], actions)))
+    heights = [0.1 + 0.17 * min(len(labels), _MOST_TICKS) for _, labels, _ in panels]
     with _styled():
-        figure = _figure(9, 1.4 + sum(heights))
+        figure = _figure(9, 1.2 + 0.33 * len(panels) + sum(heights))
         column = figure.subplots(len(panels), squeeze=False, sharex=True, height_ratios=heights)[:, 0]
         for axes, (name, labels, series) in zip(column, panels):
             shading = _panel(axes, name, labels, series)
         column[-1].set_xlabel("step")
         column[-1].xaxis.get_major_locator().set_params(integer=True)
-        figure.colorbar(shading, ax=column, aspect=45, label=f"share of {len(states):,} episodes", pad=0.02)
-        part = f"; {len(chosen)} of {len(model.variables)} variables" * (len(chosen) < len(model.variables))
-        figure.suptitle(
-            f"{model.name}: mean return {mean_return(simulation)}\nThe line is the first episode{part}"
-        )
-        figure.align_ylabels()
+        label = f"share of {counted(len(states), 'episode')}"
+        figure.colorbar(shading, ax=column, shrink=0.5, aspect=25, label=label, pad=0.02, format="{x:.0%}")
+        part = f" Of {len(model.variables):,} variables, {len(chosen)} are shown."
+        remark = "The line is the first episode." + part * (len(chosen) < len(model.variables))
+        _caption(figure, f"{_short(model.name)}: mean return {mean_return(simulation)}", f"{remark} {notice}")
     return figure
 
 
+def _action_rows(names: Sequence[str], taken: NDArray[np.integer]) -> tuple[tuple[str, ...], Any]:
+    """Labels for the actions that are taken most, and each step's row among them."""
+    counts = np.bincount(taken.ravel(), minlength=len(names))
+    used = np.count_nonzero(counts)
+    own = np.sort(np.argsort(-counts, kind="stable")[: used if used <= _MOST_ACTIONS else _MOST_ACTIONS - 1])
+    rows = np.full(len(names), len(own))
+    rows[own] = range(len(own))
+    others = [f"({used - len(own):,} others)"] * bool(used > len(own))
+    return (*(names[a] for a in own), *others), rows[taken]
+
+
 def _panel(axes: Axes, name: str, labels: Sequence[str], series: NDArray[np.integer]) -> Any:
-    shares = [(series == value).mean(axis=0) for value in range(len(labels))]
+    from matplotlib.colors import LinearSegmentedColormap
+
+    shares = np.zeros((len(labels), series.shape[1]))
+    np.add.at(shares, (series, np.arange(series.shape[1])), 1 / len(series))
+    shades = LinearSegmentedColormap.from_list("shares", _SHADES)
     shading = axes.imshow(
-        shares, "Blues", vmin=0, vmax=1, aspect="auto", origin="lower", interpolation="nearest"
+        shares, shades, vmin=0, vmax=1, aspect="auto", origin="lower", interpolation="nearest"
     )
     axes.step(range(series.shape[1]), series[0], where="mid", color=_PATH, linewidth=1.4)
     ticks = range(0, len(labels), -(-len(labels) // _MOST_TICKS))
-    axes.set_yticks(ticks, [_short(labels[tick]) for tick in ticks], fontsize=8)
-    axes.set_ylabel(_short(name), rotation=0, ha="right", va="center", fontweight="bold")
+    axes.set_yticks(ticks, [_short(labels[tick], 56) for tick in ticks], fontsize=8)
+    axes.set_title(_short(name, 70), loc="left", fontsize=9, fontweight="bold", pad=3)
     return shading
 
 
-def sweep_plot(sweep: Sweep) -> Figure:
+def _caption(figure: Figure, title: str, remark: str) -> None:
+    figure.suptitle(title)
+    if remark.strip():
+        figure.supxlabel(fill(printable(remark), 130), fontsize=8, color="#555555")
+
+
+def sweep_plot(sweep: Sweep, notice: str = "") -> Figure:
     """Over one parameter, the value and what each action loses. Over two, maps of value and advice."""
     _check_dimensions(len(sweep.axes))
     with _styled():
         figure = _curves(sweep) if len(sweep.axes) == 1 else _maps(sweep)
-        figure.suptitle(f"{sweep.model.name}, {_short(subject(sweep), 90)}")
+        _caption(figure, f"{_short(sweep.model.name)}, {_short(subject(sweep), 70)}", notice)
     return figure
 
 
 def _curves(sweep: Sweep) -> Figure:
-    ((name, grid),) = sweep.axes.items()
-    values = np.array([point.value for point in sweep.points], float)
-    q = {
-        action.name: np.array([point.q_values.get(action.name) for point in sweep.points], float)
-        for action in sweep.model.actions
-    }
+    (name,) = sweep.axes
+    points = sorted([*sweep.points, *sweep.extra_points], key=lambda point: point.parameters[name])
+    xs = np.array([point.parameters[name] for point in points])
+    values = np.array([point.value for point in points], float)
+    dots = {"marker": "o", "markersize": 3, "markevery": np.isin(xs, sweep.axes[name]).tolist()}
+    advised = [point.optimal_actions for point in points if point.optimal_actions]
     figure = _figure(8.5, 6)
-    advised = [point.optimal_actions for point in sweep.points if point.optimal_actions]
     panels = figure.subplots(2 if advised else 1, squeeze=False, sharex=True)[:, 0]
-    panels[0].plot(grid, values, color=_INK, marker="o", markersize=3)
+    panels[0].plot(xs, values, color=_INK, **dots)
     panels[0].set_ylabel("value")
-    panels[-1].set_xlabel(name)
+    panels[-1].set_xlabel(_short(name))
     if not advised:
         return figure
 
-    bands = [
-        sweep.flips[0].before if sweep.flips else runs_of(advised)[0][1],
-        *(f.after for f in sweep.flips),
-    ]
-    loss = {action: values - q[action] for action in q if not np.isnan(q[action]).all()}
-    nearest = sorted(loss, key=lambda action: (action not in bands, np.nanmin(loss[action])))
-    colours = _colours([action for action in q if action in bands or action in nearest[:_MOST_CURVES]])
-    valid = np.array(grid)[~np.isnan(values)]
+    bands = [action for _, action in runs_of(advised)]
+    names = [action.name for action in sweep.model.actions]
+    loss = {a: values - np.array([point.q_values.get(a) for point in points], float) for a in names}
+    allowed = [action for action in names if not np.isnan(loss[action]).all()]
+    nearest = sorted(allowed, key=lambda action: (action not in bands, np.nanmin(loss[action])))
+    colours = _colours([*dict.fromkeys([*bands, *nearest[: len(_COLOURS)]])])
+    valid = xs[~np.isnan(values)]
     edges = [valid[0], *((flip.low + flip.high) / 2 for flip in sweep.flips), valid[-1]]
-    for action, left, right in zip(bands, edges, edges[1:]):
-        panels[0].axvspan(left, right, color=colours[action], alpha=0.22, linewidth=0)
-    for axes in panels:
-        for edge in edges[1:-1]:
-            axes.axvline(edge, color=_INK, linewidth=0.7, linestyle="--")
+    for action, (left, right) in zip(bands, pairwise(edges)):
+        panels[0].axvspan(left, right, color=colours[action], alpha=0.2, linewidth=0)
+        _label_band(panels[0], _short(action), (left + right) / 2, (right - left) / (np.ptp(valid) or 1))
+    for axes, edge in product(panels, edges[1:-1]):
+        axes.axvline(edge, color=_INK, linewidth=0.7, linestyle="--")
     lines = [
-        panels[1].plot(grid, loss.get(action, values * np.nan), color=colour, marker="o", markersize=2.5)[0]
-        for action, colour in colours.items()
+        panels[1].plot(xs, loss[action], color=colour, **dots | {"marker": marker, "markersize": 4})[0]
+        for (action, colour), marker in zip(colours.items(), cycle("osD^v<>p"))
     ]
     flipping = "flips at the dashed lines" if sweep.flips else "flips nowhere on this grid"
     panels[0].set_title(f"Shaded by the advice, which {flipping}", loc="left", fontsize=9)
+    panels[0].margins(y=0.15)
     panels[1].set_ylabel("loss against the best action")
-    figure.legend(lines, [*map(_short, colours)], loc="outside right center")
+    figure.legend(lines, [_short(action, 56) for action in colours], loc="outside right center")
     return figure
+
+
+def _label_band(axes: Axes, label: str, middle: float, share: float) -> None:
+    """Name a band that is this share of the width: across if there is room, else upright, else not at all."""
+    if share > 0.03:
+        angle = 0 if share > len(label) / 80 else 90
+        place = axes.get_xaxis_transform()
+        axes.text(
+            middle, 0.97, label, transform=place, ha="center", va="top", rotation=angle, in_layout=False
+        )
 
 
 def _maps(sweep: Sweep) -> Figure:
@@ -182,7 +216,7 @@ def _maps(sweep: Sweep) -> Figure:
             vmax=len(codes) - 0.5,
         )
         patches = [Patch(color=colour) for colour in colours.values()]
-        figure.legend(patches, [*map(_short, colours)], loc="outside right center")
+        figure.legend(patches, [_short(action, 56) for action in colours], loc="outside right center")
     return figure
 
 
@@ -197,8 +231,8 @@ def _edges(grid: Sequence[float]) -> list[float]:
 def _colours(actions: Sequence[str]) -> dict[str, Any]:
     from matplotlib import colormaps
 
-    if len(actions) <= 10:
-        return {action: colormaps["tab10"](k) for k, action in enumerate(actions)}
+    if len(actions) <= len(_COLOURS):
+        return dict(zip(actions, _COLOURS))
     return dict(zip(actions, colormaps["turbo"](np.linspace(0, 1, len(actions)))))
 
 
@@ -210,7 +244,7 @@ def _check_dimensions(parameters: int) -> None:
 
 
 def _short(text: str, most: int = 28) -> str:
-    text = "".join(c if c.isprintable() else " " for c in text)
+    text = printable(text).replace("\n", " ")
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 

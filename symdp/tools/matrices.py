@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from symdp.solver.images import reachable
 
 MOST_STATES = 10_000_000
 MOST_ENTRIES = 200_000_000
-_BATCH = 2**16  # partly drawn next states that are held at once
+_PROBES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +61,17 @@ def to_matrices(model: Model, *, all_states: bool = False, max_memory: int | str
         states = scope.rows(variables).astype(np.int64)
         states = states[np.lexsort(states.T[::-1])] if variables else states
         allowed = np.column_stack([where.evaluate(states) > 0 for where in compiled.allowed])
-        least = sum(_fewest_successors(compiled, states[allowed[:, a]], a) for a in actions)
-        _refuse_over(MOST_ENTRIES, least, "transitions")
-        checkpoint(12 * least)
+        _refuse_over(MOST_ENTRIES, _fewest_transitions(compiled, states, allowed), "transitions")
 
         numbers = compiled.store.from_rows(variables, states, np.arange(count))
         transitions, entries = [], 0
         for action in actions:
             stuck = np.flatnonzero(~allowed[:, action])
             parts = [(np.ones(len(stuck)), stuck, stuck)]
-            for part in _successors(compiled, states, np.flatnonzero(allowed[:, action]), action, numbers):
-                parts.append(part)
-                _refuse_over(MOST_ENTRIES, entries := entries + len(part[0]), "transitions")
+            free = np.flatnonzero(allowed[:, action])
+            for origins, chances, targets in dynamics.successors(compiled, states[free], action, numbers):
+                parts.append((chances, free[origins], targets.astype(np.intp)))
+                _refuse_over(MOST_ENTRIES, entries := entries + len(chances), "transitions")
             chances, sources, targets = map(np.concatenate, zip(*parts))
             transitions.append(sparse.csr_matrix((chances, (sources, targets)), shape=(count, count)))
         gains = np.column_stack([dynamics.gains(compiled, states, action) for action in actions])
@@ -86,36 +86,22 @@ def _refuse_over(most: int, count: int, what: str) -> None:
         raise InputError(f"the model has over {most:,} {what}, too many to write out: use symdp.solve")
 
 
-def _fewest_successors(compiled: CompiledModel, states: Rows, action: int) -> int:
-    """The action's number of transitions from the states, or with same-step arcs a lower bound."""
-    n, counts = states.shape[1], np.ones(len(states))
-    for i in compiled.sequence(action):
-        checkpoint()
-        outcomes = (compiled.table(action, i) > 0).sum_out(n + i)
-        for parent in (j for j in outcomes.support if j >= n):
-            outcomes = outcomes.min_out(parent)
-        counts = np.minimum(counts * outcomes.evaluate(states), MOST_ENTRIES + 1)
-    return int(counts.sum())
+def _fewest_transitions(compiled: CompiledModel, states: Rows, allowed: NDArray[np.bool_]) -> int:
+    """A quick lower bound, from a spread of the states, so that a hopeless request is refused at once."""
+    n, stride, total = states.shape[1], 1 + len(states) // _PROBES, 0
+    probes = np.ascontiguousarray(states[::stride])
 
-
-def _successors(
-    compiled: CompiledModel, states: Rows, sources: NDArray[np.intp], action: int, numbers: Diagram
-) -> Iterator[tuple[Numbers, NDArray[np.intp], NDArray[np.intp]]]:
-    """Batches of probabilities, with the numbers of the states that they lead from and to."""
-    n, sequence = states.shape[1], compiled.sequence(action)
-    stack = [(0, np.ones(len(sources)), sources, np.tile(states[sources], 2))]
-    while stack:
+    @cache
+    def outcomes(table: Diagram, i: int) -> Numbers:
         checkpoint()
-        drawn, chances, origins, both = stack.pop()
-        if drawn == len(sequence):
-            yield chances, origins, numbers.evaluate(both[:, n:]).astype(np.intp)
-        elif len(both) > _BATCH:
-            halves = zip(np.array_split(chances, 2), np.array_split(origins, 2), np.array_split(both, 2))
-            stack += [(drawn, *half) for half in halves]
-        else:
-            i = sequence[drawn]
-            table = dynamics.at_each_value(compiled.table(action, i), both, n + i)
-            kept, values = table.nonzero()
-            both = both[kept]
-            both[:, n + i] = values
-            stack.append((drawn + 1, chances[kept] * table[kept, values], origins[kept], both))
+        count = (table > 0).sum_out(n + i)
+        for parent in (j for j in count.support if j >= n):
+            count = count.min_out(parent)
+        return count.evaluate(probes)
+
+    for action, usable in enumerate(allowed[::stride].T):
+        counts = usable.astype(float)
+        for i in compiled.sequence(action):
+            counts = np.minimum(counts * outcomes(compiled.table(action, i), i), MOST_ENTRIES + 1)
+        total += int(counts.sum())
+    return total

@@ -180,8 +180,8 @@ class _Translator:
             if len(outcomes) > MOST_OUTCOMES:
                 names = ", ".join(self.model.variables[j].name for j, _ in tables)
                 raise InputError(
-                    f"same-step arcs tie {names} together, and PRISM would have to list their joint outcomes, "
-                    f"of which there are more than {MOST_OUTCOMES:,}"
+                    f"same-step arcs tie {names} together, and PRISM would have to list their joint "
+                    f"outcomes, of which there are more than {MOST_OUTCOMES:,}"
                 )
         return [update for _, update in outcomes]
 

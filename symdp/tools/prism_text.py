@@ -14,11 +14,13 @@ from symdp.model import Variable
 
 _LONGEST = 2000  # characters past which part of an expression becomes a formula
 _TRUTHS = {"true", "yes", "on"}
-_KEYWORDS = """A C E F G I P R S T U W X LRA MP Pmax Pmin Rmax Rmin Smax Smin Tmax Tmin bool ceil clock const ctmc
-ctmdp deadlock double dtmc endinit endinvariant endmodule endobservables endplayer endrewards endsystem false
-filter floor formula func global init int invariant label log ma max mdp min mod module multi nondeterministic
-observable observables of player pomdp popta pow prob probabilistic pta quantile rate rewards round smg stochastic
-system true"""
+_KEYWORDS = """
+A C E F G I P R S T U W X LRA MP Pmax Pmin Rmax Rmin Smax Smin Tmax Tmin bool ceil clock const ctmc ctmdp
+deadlock double dtmc endinit endinvariant endmodule endobservables endplayer endrewards endsystem false
+filter floor formula func global init int invariant label log ma max mdp min mod module multi
+nondeterministic observable observables of player pomdp popta pow prob probabilistic pta quantile rate
+rewards round smg stochastic system true
+"""
 
 
 class Names:

@@ -60,6 +60,7 @@ class Sweep:
     axes: Mapping[str, tuple[float, ...]]
     points: tuple[Point, ...]
     flips: tuple[Flip, ...]
+    extra_points: tuple[Point, ...] = field(repr=False)  # solved between those, to narrow the flips down
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -120,6 +121,7 @@ def sweep(
         {name: tuple(map(float, values)) for name, values in axes.items()},
         tuple(solved[place] for place in grid),
         tuple(bracket.flip for bracket in found),
+        tuple(solved.values())[len(grid) :],
     )
 
 
