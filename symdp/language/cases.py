@@ -188,9 +188,7 @@ class _Reader:
         width, index = len(self.sheet.headings), self.model.variable_index
         beyond = range(width, len(cells))
         if beyond and width - 1 not in self.labels:
-            message = (
-                f"{shown(cells[-1])} has no heading: put quotes round a cell that holds the separator"
-            )
+            message = f"{shown(cells[-1])} has no heading: put quotes round a cell that holds the separator"
             self._refuse(number, len(cells) - 1, message)
             return ()
         labels, before = [], len(self.problems)

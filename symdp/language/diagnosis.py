@@ -16,9 +16,9 @@ FORMS = {
     "variables": "(variables (name value value ...) ...)",
     "observations": "(observations (name value value ...) ...)",
     "parameters": "(parameters (name 0.5) ...)",
-    "action": "action name, then each variable with its table in brackets, then endaction",
-    "default": "default, then each variable with its table in brackets, then enddefault",
-    "belief": "belief, then each variable with its weights in brackets, then endbelief",
+    "action": "action name variable (table) ... cost (expression) endaction",
+    "default": "default variable (table) ... enddefault",
+    "belief": "belief variable (weights) ... endbelief",
     "dd": "dd name (expression) enddd",
     "reward": "reward (expression), or reward name (expression)",
     "condition": "condition name (expression)",
@@ -66,7 +66,7 @@ class Stuck(Exception):
         return len(self.tokens) - 1
 
     def problem(self, report: Report, earlier: list[Section]) -> Problem:
-        token, before = self.tokens[self.stop], self.tokens[self.stop - 1]
+        token = self.tokens[self.stop]
         here, found = report.at(token.offset), shown(token.text) or "the end of the file"
         if token.type == "UNCLOSED":
             return Problem(_UNCLOSED[token.text], here)
@@ -78,27 +78,40 @@ class Stuck(Exception):
         if self.keyword is None:
             if token.text.lower() in BRACKETED:
                 return Problem(f"{found} goes inside its bracket", here, f"write {FORMS[token.text.lower()]}")
-            hint = (
-                "a comment starts with //"
-                if found.startswith(("#", "%", ";", "--"))
-                else did_you_mean(found, FORMS)
-            )
+            hint = did_you_mean(found, FORMS)
             sections = "the sections include (variables ...), action, reward and discount"
             return Problem(f"expected a section, not {found}", here, hint or sections)
         if opened:
             return self._bracket(report, earlier, opened[-1])
-        if ending := _ENDINGS.get(self.keyword.text.lower()):
-            last = self.tokens[max(self.start + 2, self.stop - 1) : self.stop + 1]
-            for word in last:
-                name = shown(word.text.lower())
-                if name == "end" or (name[:1] == "e" and name != ending and did_you_mean(name, [ending])):
-                    return Problem(f"expected {ending}, not {shown(word.text)}", report.at(word.offset))
-            if token.type == "$END" or any(word.text.lower() in FORMS for word in last):
-                return Problem(f"this {self.keyword.text} has no {ending}", report.at(self.keyword.offset))
+        return self._ending(report, self.keyword) or self._misplaced(report, self.keyword)
+
+    def _ending(self, report: Report, keyword: Token) -> Problem | None:
+        """The problem of a block whose last word is misspelt or missing."""
+        if not (ending := _ENDINGS.get(keyword.text.lower())):
+            return None
+        if self.tokens[self.start + 1].text.lower() == ending and "name" in FORMS[keyword.text.lower()]:
+            return Problem(f"this {keyword.text} has no name", report.at(keyword.offset))
+        last = self.tokens[max(self.start + 2, self.stop - 1) : self.stop + 1]
+        for word in last:
+            name = shown(word.text.lower())
+            if name == "end" or (name[:1] == "e" and name != ending and did_you_mean(name, [ending])):
+                return Problem(f"expected {ending}, not {shown(word.text)}", report.at(word.offset))
+        if self.tokens[self.stop].type == "$END" or any(word.text.lower() in FORMS for word in last):
+            return Problem(f"this {keyword.text} has no {ending}", report.at(keyword.offset))
+        return None
+
+    def _misplaced(self, report: Report, keyword: Token) -> Problem:
+        token, before = self.tokens[self.stop], self.tokens[self.stop - 1]
+        here, form = report.at(token.offset), f"write {FORMS[keyword.text.lower()]}"
+        if before.type in ("REPEAT", *_CLOSING) and token.type in ("REPEAT", *_OPENING):
+            note = "the expression before it is already closed: is there a ) too many, or a name missing?"
+            return Problem(f"this {token.text} belongs to nothing", here, note)
+        for word in (before, token):
+            if word.type == "WORD" and is_number(word) and "(" in form:
+                return Problem(f"{shown(word.text)} needs round brackets", report.at(word.offset), form)
         previous = "the brackets" if before.type in ("REPEAT", *_CLOSING) else shown(before.text)
-        return Problem(
-            f"did not expect {found} after {previous}", here, f"write {FORMS[self.keyword.text.lower()]}"
-        )
+        found = shown(token.text) or "the end of the file"
+        return Problem(f"did not expect {found} after {previous}", here, form)
 
     def _bracket(self, report: Report, earlier: list[Section], bracket: Token) -> Problem:
         token = self.tokens[self.stop]

@@ -126,6 +126,9 @@ class Reader:
     def _action(self, section: Section, defaults: Tables) -> Action:
         checkpoint(8 * self.scope.states)
         name, *fee = section.each(Token)
+        if fee and fee[0].text.isidentifier() and not self.scope.braces_hint(fee[0].text):
+            note = f'a name with a space goes in quotes, as in "{shown(name.text)} {shown(fee[0].text)}"'
+            self.report.add(fee[0].offset, f"expected a cost or a table, not {shown(fee.pop().text)}", note)
         costs: list[Expression] = [
             Number(self.scope.scalar(word), self.report.at(word.offset)) for word in fee
         ]
@@ -178,6 +181,11 @@ class Reader:
         i = self._variable(entry.name, *keywords)
         table = self.trees.read(entry.body, ASIDE if i is None else i)
         if i is None:
+            return
+        if (kept := self.trees.identities.get(table, i)) != i and len(self.scope.variables[kept].values) > 1:
+            other, own = self.scope.variables[kept].name, self.scope.variables[i].name
+            message = f"SAME{other} keeps {other}, so it cannot be the table of {own}"
+            self.report.add(entry.name.offset, message, f"did you mean SAME{own}?")
             return
         if self.scope.boolean:
             table = self._from_chances(table, i)

@@ -10,6 +10,7 @@ from symdp.errors import Location, ModelError, Problem, Source
 from symdp.model.bounds import MOST_PROBLEMS
 
 _DECIMAL_COMMA = re.compile(r"[(\s]-?\d+,\d+(\s+-?\d+,\d+)*\s*(\)|$)|\d,\d+\s+[^\W\d]", re.MULTILINE)
+_FOREIGN_COMMENT = re.compile(r"(^|[^\s\[(]\s)\s*(#|%|;|--)")
 
 
 class Report:
@@ -42,11 +43,12 @@ class Report:
         if problem.where is None:
             return replace(problem, message=f"{self.source.name}: {problem.message}")
         at, text = problem.where.offset, self.source.text
-        near = text[max(at - 12, text.rfind("\n", 0, at) + 1) : at + 80].partition("\n")[0].partition("//")[0]
-        if _DECIMAL_COMMA.search(near):
+        before = text[max(at - 80, 0) : at].rpartition("\n")[2]
+        after = text[at : at + 80].partition("\n")[0].partition("//")[0]
+        if _FOREIGN_COMMENT.search(before + after[:2]):
+            hint = "a comment starts with //"
+        elif _DECIMAL_COMMA.search(before[-12:] + after):
             hint = "a comma separates numbers: write decimals with a point, as in 0.5"
-        elif "\ufffd" in near:
-            hint = "some bytes here are not UTF-8: save the file as UTF-8"
         else:
             return problem
         return replace(problem, note=f"{problem.note}; {hint}" if problem.note else hint)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from fractions import Fraction
 
+from symdp.errors import did_you_mean
 from symdp.language._scanner import Token
 from symdp.language.formulas import read_formula
 from symdp.language.grammar import LOST, Group, Section
@@ -20,6 +21,7 @@ from symdp.model.states import shown, suggestion
 
 NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _WHOLE = re.compile(r"-?[0-9]{1,15}")
+_DOTTED = re.compile(rf"({_WHOLE.pattern})\.\.\.?({_WHOLE.pattern})")
 
 
 def name_of(word: Token) -> str:
@@ -157,7 +159,10 @@ class Scope:
         nominal: list[float] = []
         remaining = iter(pieces)
         for piece in remaining:
-            if piece.text != "=" and (
+            if span := _DOTTED.fullmatch(piece.text):
+                self.report.add(piece.offset, f"a range is written {span[1]} to {span[2]}")
+                values += span.groups()
+            elif piece.text != "=" and (
                 piece.text.lower() != "to" or not values or not _WHOLE.fullmatch(values[-1])
             ):
                 values.append(name_of(piece))
@@ -234,6 +239,19 @@ class Scope:
                     chosen += range(low + 1, high)
             else:
                 sound = False
-                hint = suggestion(name, variable.values, "values")
-                self.report.add(word.offset, f"{variable.name} has no value {shown(name)}", hint)
+                self.report.add(
+                    word.offset, f"{variable.name} has no value {shown(name)}", _hint(name, variable)
+                )
         return chosen if sound else None
+
+
+def _hint(value: str, variable: Variable) -> str:
+    """What an author may have meant by a value that the variable does not have."""
+    low, dots, high = value.replace("-", "..", ".." not in value).partition("..")
+    if dots and low in variable.values and high in variable.values:
+        return f"a range is written {low} to {high}"
+    if "to" in variable.values[1:-1] and not variable.ordered:
+        return f"to is one of its values: for a range, declare it as ordered ({variable.name} ...)"
+    return did_you_mean(shown(value), [*variable.values, "else"]) or suggestion(
+        value, variable.values, "values"
+    )

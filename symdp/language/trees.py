@@ -14,6 +14,7 @@ from symdp.language.scope import Scope, is_number, name_of
 from symdp.limits import checkpoint
 from symdp.model import forms
 from symdp.model.expressions import Expression, Normalised, Number, Product, Scalar, Sum, Switch, Vector
+from symdp.model.model import Variable
 from symdp.model.states import listing, shown
 
 BROKEN = Number(math.nan)
@@ -102,8 +103,13 @@ class Trees:
         if len(words) == 1 and not parts:
             return self._reference(group)
         if len(words) == 1 and words[0].text not in ("+", "*", "#"):
-            return self._boolean_test(group) if self.scope.boolean else self._test(group)
+            by_position = self.scope.boolean and not self._names_a_truth(parts[0])
+            return self._boolean_test(group) if by_position else self._test(group)
         return self._malformed(group)
+
+    def _names_a_truth(self, branch: Group) -> bool:
+        """Whether a test in the boolean dialect is written as in the other, with named branches."""
+        return len(branch.parts) == len(branch.words) == 1 and branch.words[0].text in ("true", "false")
 
     def _malformed(self, group: Group) -> Reading:
         yield []
@@ -112,7 +118,7 @@ class Trees:
             return self._mistake(group, "these brackets need a number, or the name of a variable to test")
         if words[0].text.lower() in _OPERATORS and name_of(words[0]) not in self.scope.positions:
             return self._mistake(group, f"{words[0].text} takes square brackets: [{words[0].text} ...]")
-        if not group.parts and self.scope.braces_hint(words[0].text):
+        if not group.parts and name_of(words[0]).removesuffix("'") not in self.scope.positions:
             return self._leaf(group)
         return self._mistake(
             words[1],
@@ -176,7 +182,7 @@ class Trees:
         branches = [b for b in group.parts if b.words and len(b.parts) == 1 and not b.square]
         sound = len(branches) == len(group.parts)
         if not sound and i is not None:
-            self._bad_branches(group)
+            self._bad_branches(group, self.scope.variables[i])
         bodies = yield [branch.parts[0] for branch in branches]
         if i is None:
             return BROKEN
@@ -210,13 +216,20 @@ class Trees:
         operands = tuple([chosen.get(value, rest or BROKEN) for value in range(len(variable.values))])
         return Switch(i, primed, operands, self.report.at(group.offset))
 
-    def _bad_branches(self, test: Group) -> None:
+    def _bad_branches(self, test: Group, variable: Variable) -> None:
         name = shown(test.words[0].text)
         for branch in test.parts:
             if branch is LOST:
                 continue
             if branch.square or not branch.words or (not branch.parts and len(branch.words) == 1):
                 self._mistake(branch, f"expected a branch of {name}", "a branch is written (value (0.5))")
+            elif (
+                not branch.parts
+                and is_number(branch.words[0])
+                and branch.words[0].text not in variable.values
+            ):
+                note = f"write ({variable.values[0]} ({shown(' '.join(word.text for word in branch.words))}))"
+                self._mistake(branch, f"this branch names no value of {variable.name}", note)
             elif not branch.parts:
                 value, *numbers = (word.text for word in branch.words)
                 note = f"write ({shown(value)} ({shown(' '.join(numbers))}))"
