@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from symdp.language.cases import read_labels, read_states
     from symdp.model import Model, ModelBuilder
     from symdp.render.formulas import policy_expression, policy_latex, value_expression, value_latex
+    from symdp.render.text import describe
     from symdp.solver import Solution, solve
     from symdp.solver.storage import load_solution
     from symdp.tools.rules import policy_rules
@@ -27,6 +28,7 @@ __all__ = [
     "Solution",
     "StateError",
     "SymdpError",
+    "describe",
     "explain",
     "explain_many",
     "load",
@@ -49,6 +51,7 @@ _HOMES = {
     "Model": "symdp.model",
     "ModelBuilder": "symdp.model",
     "Solution": "symdp.solver",
+    "describe": "symdp.render.text",
     "explain": "symdp.explanation",
     "explain_many": "symdp.explanation",
     "gym": "symdp.gym",

@@ -1,0 +1,101 @@
+"""Say what to do in a state, and why."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import symdp
+from symdp.cli import many
+from symdp.cli.explaining import (
+    add_scoring_options,
+    add_wording_options,
+    given,
+    knowledge_from,
+    scoring_from,
+    screen_width,
+)
+from symdp.cli.options import add_solve_options, add_state_options, open_question, solve_unless_saved
+from symdp.cli.output import check_output, emit, note, to_json
+from symdp.errors import InputError, StateError
+from symdp.explanation import RULES, Explanation
+from symdp.explanation.future import STEPS, condition_named
+from symdp.explanation.setting import names_in, whole_number
+from symdp.files import write_atomically
+from symdp.model import Model
+from symdp.render.units import unit
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_state_options(parser)
+    add = parser.add_argument
+    add("--rule", type=str.lower, choices=RULES, help=f"picks the relevant variable (default: {RULES[0]})")
+    add("--why-not", metavar="ACTION", help="compare the advice with this action")
+    add(
+        "--trajectory",
+        type=int,
+        nargs="?",
+        const=STEPS,
+        metavar="N",
+        help=f"the likely next N steps (default: {STEPS})",
+    )
+    add("--chance", action="append", default=[], metavar="CONDITION", help="how likely a named condition is")
+    add("--within", type=int, metavar="K", help=f"the steps that --chance looks ahead (default: {STEPS})")
+    add("--json", action="store_true", help="print JSON")
+    add("--html", metavar="FILE", help="also write a self-contained page")
+    add_wording_options(parser)
+    add_scoring_options(parser)
+    many.add_options(parser)
+    add_solve_options(parser)
+
+
+def run(args: Namespace) -> None:
+    in_bulk = many.wanted(args)
+    model, saved = open_question(args)
+    options, knowledge = _options(args, model), knowledge_from(args, model)
+    reader = (model, knowledge, args.level, args.lang)
+    sources = [str(path) for path in (knowledge.path, knowledge.schematic_path) if path]
+    check_output(args, args.output if in_bulk else args.html, *sources)
+    if in_bulk:
+
+        def reason(explanation: Explanation) -> str:
+            return " ".join(unit(explanation, *reader).why)
+
+        many.run(args, model, saved, options, reason)
+        return
+    if args.state is None and model.initial_state is None:
+        lack = "has no init" if model.init is None else "starts in one of several states"
+        example = ",".join(f"{variable.name}={variable.values[0]}" for variable in model.variables[:8])
+        raise StateError(
+            f"the model {lack}, so give a state: --state {example}{',...' * bool(model.variables[8:])}"
+        )
+    solution = solve_unless_saved(args, model, saved)
+    explanation = symdp.explain(solution, args.state, **options)
+    if args.html is not None:
+        from symdp.render.page import page
+
+        # A page has room for the future, whether or not the text was to tell it.
+        future = {"trajectory": STEPS, "conditions": list(model.conditions)}
+        write_atomically(args.html, page(symdp.explain(solution, args.state, **future | options), *reader))
+        note(f"wrote {args.html}")
+    emit(
+        to_json(explanation.to_dict())
+        if args.json
+        else symdp.describe(explanation, *reader, width=screen_width())
+    )
+
+
+def _options(args: Namespace, model: Model) -> dict[str, Any]:
+    """The keywords for `symdp.explain`. A mistake in them is found here, before the solve."""
+    options = given(args, ("rule", "why_not", "steps_left", "trajectory", "within")) | scoring_from(
+        args, model
+    )
+    if args.why_not is not None:
+        model.action_index(args.why_not)
+    for name, least in (("trajectory", 0), ("within", 1), ("steps_left", 1)):
+        whole_number(options.get(name, least), f"--{name.replace('_', '-')}", least)
+    if conditions := [condition_named(model, name) for name in names_in(",".join(args.chance))]:
+        options["conditions"] = conditions
+    elif args.within is not None and args.html is None:
+        raise InputError("--within goes with --chance CONDITION")
+    return options

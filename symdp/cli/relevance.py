@@ -1,0 +1,45 @@
+"""Say, for each rule, in what share of the states each variable matters most, and where."""
+
+from argparse import ArgumentParser, Namespace
+
+from symdp.cli.explaining import (
+    add_scoring_options,
+    add_wording_options,
+    given,
+    knowledge_from,
+    scoring_from,
+    screen_width,
+)
+from symdp.cli.options import add_solve_options, add_steps_option, open_question, solve_unless_saved
+from symdp.cli.output import emit, to_json
+from symdp.explanation import RULES
+from symdp.explanation.relevance import rule_named
+from symdp.explanation.setting import names_in
+from symdp.explanation.surveys import REGIONS, SAMPLE, survey
+from symdp.render.surveys import describe_survey
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--rule", action="append", default=[], metavar="R", help=f"any of {', '.join(RULES)} (default: all)")
+    add("--regions", type=int, metavar="N", help=f"the most to find for a variable (default: {REGIONS})")
+    add("--sample", type=int, metavar="N", help=f"states to draw for ranking (default: {SAMPLE})")
+    add("--seed", type=int, metavar="N", help="for that sample")
+    add_steps_option(parser)
+    add("--json", action="store_true", help="print JSON")
+    add_wording_options(parser)
+    add_scoring_options(parser)
+    add_solve_options(parser)
+
+
+def run(args: Namespace) -> None:
+    model, saved = open_question(args)
+    options = given(args, ("steps_left", "regions", "sample", "seed")) | scoring_from(args, model)
+    if rules := [rule_named(name) for name in names_in(",".join(args.rule))]:
+        options["rules"] = rules
+    knowledge = knowledge_from(args, model)
+    found = survey(solve_unless_saved(args, model, saved), **options)
+    if args.json:
+        emit(to_json(found.to_dict()))
+    else:
+        emit(describe_survey(found, model, knowledge, args.level, args.lang, width=screen_width()))

@@ -1,0 +1,129 @@
+"""The tables of an explanation: the actions, the relevance of the variables, and the working behind it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from symdp.explanation.results import RULES, Explanation
+from symdp.render.layout import Table
+from symdp.render.numbers import bound_text, column, number, percent, precise
+from symdp.render.wording import Wording
+
+_ROWS = 6  # of a table, below the advanced level
+_SUBTRACTED = {"utility": 2, "margin": 4}  # the computed values that go into a score, each with its error
+
+
+def score_bound(rule: str, error_bound: float) -> float:
+    return _SUBTRACTED.get(rule, 0) * error_bound
+
+
+def rule_name(words: Wording, rule: str) -> str:
+    return rule if words.advanced else words.say(f"table.{rule}")
+
+
+def variable_name(words: Wording, name: str) -> str:
+    return _with_own_name(words, words.heading(name), name)
+
+
+def actions_table(words: Wording, explanation: Explanation) -> Table:
+    q, best, bound = explanation.q_values, explanation.optimal_actions, explanation.error_bound
+    ranked = sorted(q, key=lambda a: (a != explanation.action, a not in best, 0 if a in best else -q[a]))
+    shown = _first(words, ranked)
+    digits = 6 if words.advanced else 3
+    # Tied actions are shown as equal, whatever digits their rounding leaves them.
+    payoffs = column((q[explanation.action if a in best else a] for a in shown), bound, digits=digits)
+    worse = [a for a in shown if a not in best]
+    losses = dict(zip(worse, column((q[explanation.action] - q[a] for a in worse), 2 * bound, digits=digits)))
+    top = words.say("table.tied" if len(best) > 1 else "table.best")
+    rows = [
+        (_with_own_name(words, words.action(a), a), payoff, losses.get(a, top))
+        for a, payoff in zip(shown, payoffs)
+    ]
+    notes = []
+    if hidden := ranked[len(shown) :]:
+        notes.append(
+            words.say("table.more_tied" if hidden[-1] in best else "table.more_actions", len(hidden))
+        )
+    if barred := [words.quoted(action.name) for action in words.model.actions if action.name not in q]:
+        notes.append(words.say("table.barred", actions=words.some(barred)))
+    return Table.of(
+        [words.say(f"table.{key}") for key in ("action", "payoff", "loss")], rows, "<>>", " ".join(notes)
+    )
+
+
+def relevance_table(words: Wording, explanation: Explanation) -> Table | None:
+    """The variables in order of relevance. None if no rule gives any of them a score."""
+    scores, leaders = explanation.relevance, explanation.leaders
+    if not any(leaders.values()):
+        return None
+    ranked = list(scores[explanation.relevance_rule])
+    if len(ranked) > _ROWS and not words.advanced:
+        # Every rule's first choice keeps its row.
+        firsts = {names[0] for names in leaders.values() if names}
+        scored = [name for name in ranked if any(scores[rule].get(name) for rule in RULES)]
+        kept = set(sorted(scored, key=lambda name: name not in firsts)[:_ROWS])
+        ranked = [name for name in ranked if name in kept]
+    columns = [
+        [variable_name(words, name) for name in ranked],
+        [words.value(n, explanation.state[n]) for n in ranked],
+    ]
+    for rule in RULES:
+        values = [scores[rule].get(name, 0.0) for name in ranked]
+        texts = (
+            [str(round(value)) for value in values]
+            if rule == "policy"
+            else column(
+                values, score_bound(rule, explanation.error_bound), digits=2 if rule == "ranking" else 3
+            )
+        )
+        columns.append([text + ("*" if name in leaders[rule] else " ") for name, text in zip(ranked, texts)])
+    heading = [
+        words.say("table.variable"),
+        words.say("table.now"),
+        *(f"{rule_name(words, r)} " for r in RULES),
+    ]
+    hidden = len(scores[explanation.relevance_rule]) - len(ranked)
+    return Table.of(
+        heading, zip(*columns), "<<>>>>", words.say("table.more_variables", hidden) if hidden else ""
+    )
+
+
+def working(words: Wording, explanation: Explanation) -> Iterator[str | Table]:
+    """For an advanced reader: the accuracy, the way through the value tree, and how `ranking` scored."""
+    bound, ranking = explanation.error_bound, explanation.ranking
+    sentences = [words.say("working.value", value=precise(explanation.value, bound), bound=bound_text(bound))]
+    share = percent(explanation.rule.states / explanation.scope.states)
+    sentences.append(words.say("working.rule", explanation.rule.states, share=share))
+    sentences.append(words.say("working.relevance", rule=explanation.relevance_rule))
+    for reason in ("isolated", "steady", "no_effect"):
+        if names := [words.variable(name) for name, why in ranking.dropped.items() if why == reason]:
+            sentences.append(words.say(f"working.{reason}", len(names), variables=words.join(names)))
+    if ranking.fallback:
+        sentences.append(words.say("working.fallback"))
+    yield " ".join(sentences)
+    if ranking.factors:
+        rows = [
+            (
+                variable_name(words, name),
+                f"{percent(factor.change)} ({words.say(f'working.{factor.size}')})",
+                "-" if factor.depth is None else str(factor.depth),
+                number(factor.impact, digits=2),
+            )
+            for name, factor in ranking.factors.items()
+        ]
+        yield Table.of(
+            [words.say(f"working.{key}") for key in ("ranked", "change", "depth", "impact")], rows, "<>>>"
+        )
+    if path := explanation.path:
+        steps = [words.say("working.root"), *(words.clause(fork.variable, fork.values) for fork in path)]
+        means = column([path[0].before, *(fork.after for fork in path)], bound)
+        yield Table.of([words.say("working.path"), words.say("working.mean")], zip(steps, means), "<>")
+
+
+def _first(words: Wording, names: list[str]) -> list[str]:
+    return names if words.advanced or len(names) <= _ROWS else names[: _ROWS - 1]
+
+
+def _with_own_name(words: Wording, label: str, name: str) -> str:
+    """An advanced reader also gets the name that options and the model file use."""
+    return f"{label} ({name})" if words.advanced and label != name else label

@@ -1,0 +1,101 @@
+"""Relevance over the whole model, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from symdp.explanation.summaries import RuleSurvey, Standing, Survey
+from symdp.files import StrPath
+from symdp.model import Model
+from symdp.render.knowledge import DEFAULT_LEVEL, Knowledge, knowledge_for
+from symdp.render.layout import WIDTH, Section, Table, plain_text
+from symdp.render.numbers import percent
+from symdp.render.phrases import DEFAULT_LANGUAGE
+from symdp.render.scores import variable_name
+from symdp.render.units import too_long
+from symdp.render.wording import Wording
+
+_ROWS = 8  # for one rule, below the advanced level
+
+
+def describe_survey(
+    survey: Survey,
+    model: Model,
+    knowledge: Knowledge | StrPath | None = None,
+    level: str = DEFAULT_LEVEL,
+    lang: str = DEFAULT_LANGUAGE,
+    *,
+    width: int = WIDTH,
+) -> str:
+    """The text that ``symdp relevance`` prints. The arguments are those of `symdp.describe`."""
+    words = Wording(model, knowledge_for(model, knowledge), lang, level)
+    opening = [
+        words.say("survey.all" if survey.scope.all_states else "survey.reachable", survey.scope.states)
+    ]
+    if survey.steps_left is not None:
+        opening.append(words.say("survey.steps_left", survey.steps_left))
+    if survey.left_out:
+        opening.append(words.say("survey.left_out"))
+    if survey.excluded:
+        opening.append(
+            words.say("scope.excluded", variables=words.some([*map(words.variable, survey.excluded)]))
+        )
+    content = {"scope": (" ".join(opening),)}
+    rules = {rule: tuple(_blocks(words, survey, rule)) for rule in survey.rules}
+    found = (content | rules | {"notes": (words.notice,)}).items()
+    return plain_text([Section(key, "", blocks) for key, blocks in found], width)
+
+
+def _blocks(words: Wording, survey: Survey, rule: str) -> Iterator[str | Table]:
+    result, opening = survey.rules[rule], words.say(f"survey.{rule}")
+    leading = [standing for standing in result.standings if standing.share_with_ties]
+    sampled = f" {words.say('survey.sample', result.sample)}" if result.sample else ""
+    if not leading:
+        yield f"{opening}{sampled} {words.say('survey.nothing')}"
+        return
+    shown = leading if words.advanced else leading[:_ROWS]
+    rows = [
+        (
+            variable_name(words, standing.variable),
+            percent(standing.share, _spread(standing)),
+            percent(standing.share_with_ties, _spread(standing)),
+            _where(words, standing, survey.scope.states),
+        )
+        for standing in shown
+    ]
+    last = "interval" if result.sample else "where"
+    yield opening + sampled
+    heading = [words.say(f"survey.{key}") for key in ("variable", "first", "with_ties", last)]
+    yield Table.of(heading, rows, "<>><", " ".join(_notes(words, result, len(leading) - len(shown))))
+
+
+def _spread(standing: Standing) -> float:
+    """A sampled share is given in whole percent, beside its interval."""
+    return 0.0006 if standing.interval else 0.0
+
+
+def _where(words: Wording, standing: Standing, states: int) -> str:
+    if standing.interval:
+        low, high = (percent(end) for end in standing.interval)
+        return words.say("grammar.range", first=low, last=high)
+    regions = []
+    for region in standing.where if words.advanced else standing.where[:1]:
+        if not region.conditions:
+            return words.say("survey.everywhere")
+        long = too_long(words, region.conditions)
+        text = (
+            words.say("survey.long", len(region.conditions)) if long else words.situation(region.conditions)
+        )
+        regions.append(f"{text} ({percent(region.states / states)})")
+    return words.say("survey.or").join(regions)
+
+
+def _notes(words: Wording, result: RuleSurvey, hidden: int) -> Iterator[str]:
+    if hidden:
+        yield words.say("table.more_variables", hidden)
+    if never := [words.variable(each.variable) for each in result.standings if not each.share_with_ties]:
+        yield words.say(
+            "survey.never_sampled" if result.sample else "survey.never", variables=words.some(never)
+        )
+    if result.undecided:
+        yield words.say("survey.undecided", share=percent(result.undecided))

@@ -1,0 +1,199 @@
+"""A model's names in one language: as the knowledge file words them, or else as the model spells them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from symdp.errors import InputError
+from symdp.model import Model, Variable
+from symdp.model.states import suggestion
+from symdp.render import numbers
+from symdp.render.knowledge import DEFAULT_LEVEL, LEVELS, Knowledge, Text
+from symdp.render.phrases import DEFAULT_LANGUAGE, phrases
+
+_LISTED = 6  # names in a sentence, below the advanced level
+
+
+def runs(variable: Variable, values: Iterable[str]) -> list[list[str]]:
+    """Values in order, each alone, except that three or more neighbours of an ordered variable are a run."""
+    groups: list[list[int]] = []
+    for i in sorted(map(variable.index, values)):
+        if groups and variable.ordered and groups[-1][-1] == i - 1:
+            groups[-1].append(i)
+        else:
+            groups.append([i])
+    split = (run for group in groups for run in ([group] if len(group) > 2 else [[i] for i in group]))
+    return [[variable.values[i] for i in run] for run in split]
+
+
+class Wording:
+    """Names and phrases for one model, reader and language. Users' text is only ever put into a phrase."""
+
+    def __init__(
+        self,
+        model: Model,
+        knowledge: Knowledge | None = None,
+        lang: str = DEFAULT_LANGUAGE,
+        level: str = DEFAULT_LEVEL,
+    ) -> None:
+        if level not in LEVELS:
+            raise InputError(f"there is no level {level}: {suggestion(str(level), LEVELS, 'levels')}")
+        self.model, self.knowledge, self.lang, self.level = model, knowledge or Knowledge(), lang, level
+        self.novice, self.advanced = level == "novice", level == "advanced"
+        self._phrases = phrases(lang)
+
+    # The language
+
+    def say(self, key: str, /, n: int | None = None, **parts: object) -> str:
+        """A phrase with its gaps filled. `n` chooses between singular and plural, and fills ``{n}``."""
+        phrase = self._phrases[key]
+        if n is not None:
+            parts["n"] = numbers.count(n, self._phrases["grammar.thousands"])
+        if isinstance(phrase, dict):
+            phrase = phrase["one" if n == 1 else "other"]
+        return str(phrase.format(**parts))
+
+    def join(self, items: Iterable[str], word: str = "and") -> str:
+        """Such as ``a, b and c``. The word is "and" or "or"."""
+        *rest, last = list(items) or [""]
+        forms: dict[str, str] = self._phrases[f"grammar.{word}"]
+        link = next(form for form, before in forms.items() if re.match(before, last, re.IGNORECASE))
+        if not rest:
+            return last
+        if any("," in item for item in (*rest, last)):
+            return f"{'; '.join(rest)}; {link} {last}"
+        return f"{', '.join(rest)} {link} {last}"
+
+    def some(self, items: Sequence[str], most: int = _LISTED) -> str:
+        """A list that is cut short if it is long, unless the reader is advanced."""
+        if len(items) <= most or self.advanced:
+            return self.join(items)
+        return self.join([*items[: most - 1], self.say("grammar.more", len(items) - most + 1)])
+
+    # The knowledge file
+
+    def text(self, text: Text) -> str:
+        """An authored name. One in another language still says more than the model's own."""
+        return text.get(self.lang) or text.get(self.knowledge.language) or next(iter(text.values()), "")
+
+    def sentence(self, text: Text) -> str:
+        """An authored sentence, or nothing if it is not in this language."""
+        line = text.get(self.lang, "")
+        return f"{line}." if line[-1:].isalnum() else line
+
+    @property
+    def title(self) -> str:
+        return self.text(self.knowledge.title) or self.model.name
+
+    @property
+    def notice(self) -> str:
+        return self.text(self.knowledge.notice)
+
+    def component(self, name: str) -> str:
+        return self.text(self.knowledge.components.get(name, {})) or name
+
+    def variable(self, name: str) -> str:
+        """The variable as a sentence names it."""
+        return self.text(self.knowledge.variable(name).label) or name
+
+    def heading(self, name: str) -> str:
+        """The variable as a table names it."""
+        return self.bare(self.variable(name))
+
+    def bare(self, label: str) -> str:
+        """A label without its article."""
+        article, _, rest = label.partition(" ")
+        return rest if rest and article.lower() in self._phrases["grammar.articles"] else label
+
+    def value(self, variable: str, value: str) -> str:
+        return self._measured(variable, self._value_name(variable, value))
+
+    def action(self, name: str) -> str:
+        return self.text(self.knowledge.action(name).label) or name
+
+    def quoted(self, action: str) -> str:
+        """The action inside a sentence, where a label needs quotes to stand apart."""
+        label = self.action(action)
+        return self.say("grammar.quoted", text=label) if " " in label else label
+
+    def purpose(self, action: str) -> str:
+        return self.sentence(self.knowledge.action(action).purpose)
+
+    def term(self, name: str) -> str:
+        """A reward term, or the action costs."""
+        if name not in self.model.rewards:
+            named = "cost" not in self.model.rewards and self.text(self.knowledge.rewards.get("cost", {}))
+            return named or self.say("why_not.costs")
+        if label := self.text(self.knowledge.rewards.get(name, {})):
+            return label
+        return self.say("why_not.reward") if name == "reward" else name
+
+    def condition(self, name: str) -> str:
+        return self.text(self.knowledge.conditions.get(name, {})) or name
+
+    # Statements about states
+
+    def clause(self, variable: str, values: str | Sequence[str]) -> str:
+        """That the variable has the value, or one of the values."""
+        values = [values] if isinstance(values, str) else values
+        if said := self._said(variable, values):
+            return said
+        return self._predicated([variable], values)
+
+    def clauses(self, conditions: Mapping[str, str | Sequence[str]]) -> list[str]:
+        """A clause for each condition, except that variables of which the same is said share one."""
+        groups: dict[str, tuple[list[str], Sequence[str]]] = {}
+        for name, given in conditions.items():
+            values = [given] if isinstance(given, str) else given
+            key = self._said(name, values) or self._predicate(name, values, 1)
+            groups.setdefault(key, ([], values))[0].append(name)
+        return [
+            self._predicated(names, values) if names[1:] else self.clause(names[0], values)
+            for names, values in groups.values()
+        ]
+
+    def situation(self, conditions: Mapping[str, str | Sequence[str]]) -> str:
+        """That all of the conditions hold."""
+        return self.join(self.clauses(conditions))
+
+    def settings(self, state: Mapping[str, str]) -> list[str]:
+        """Values for a table, such as ``drum pressure = 4``."""
+        return [f"{self.heading(name)} = {self.value(name, value)}" for name, value in state.items()]
+
+    def _said(self, variable: str, values: Sequence[str]) -> str:
+        says = self.knowledge.variable(variable).says
+        return says.get(values[0], {}).get(self.lang, "") if len(values) == 1 else ""
+
+    def _predicated(self, variables: Sequence[str], values: Sequence[str]) -> str:
+        subject = self.join(map(self.variable, variables))
+        return f"{subject} {self._predicate(variables[0], values, len(variables))}"
+
+    def _predicate(self, name: str, values: Sequence[str], subjects: int) -> str:
+        variable = self.model.variables[self.model.variable_index(name)]
+        groups, others = (
+            runs(variable, values),
+            sorted(set(variable.values) - set(values), key=variable.index),
+        )
+        if len(groups) > 2 and 0 < len(others) < len(groups) - 1 and len(others) <= 2:
+            key = "grammar.is_not" if len(others) == 1 else "grammar.is_neither"
+            first, last = (self.value(name, others[end]) for end in (0, -1))
+            return self.say(key, subjects, first=first, last=last)
+        return self.say(
+            "grammar.is", subjects, values=self.join((self._run(variable, g) for g in groups), "or")
+        )
+
+    def _run(self, variable: Variable, run: Sequence[str]) -> str:
+        name = variable.name
+        if len(run) == 1:
+            return self.say("grammar.at", value=self.value(name, run[0]))
+        first, last = self._value_name(name, run[0]), self._value_name(name, run[-1])
+        return self._measured(name, self.say("grammar.range", first=first, last=last))
+
+    def _value_name(self, variable: str, value: str) -> str:
+        return self.text(self.knowledge.variable(variable).values.get(value, {})) or value
+
+    def _measured(self, variable: str, text: str) -> str:
+        """The text with the variable's unit, if it ends in a number."""
+        unit = self.text(self.knowledge.variable(variable).unit)
+        return f"{text} {unit}" if unit and text[-1].isdigit() else text
