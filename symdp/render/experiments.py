@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from symdp.limits import checkpoint
 from symdp.render import numbers
+from symdp.render.columns import aligned
 from symdp.render.spreadsheet import Cell
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def simulation_text(simulation: Simulation) -> str:
         ("Solved value", solved),
     ]
     taken = [(action, numbers.percent(share)) for action, share in shares if share]
-    return f"{_table(facts, '<<')}\n\n{_table([('Action', 'Share of steps'), *taken], '<>')}"
+    return f"{aligned(facts, '<<')}\n\n{aligned([('Action', 'Share of steps'), *taken], '<>')}"
 
 
 def simulation_rows(simulation: Simulation) -> Iterator[Sequence[Cell]]:
@@ -76,7 +77,7 @@ def sweep_text(sweep: Sweep) -> str:
         closing = (
             "init is spread over several states, so there is no one action: give --state to see the advice."
         )
-    table = _table(lines, ">" * (len(sweep.axes) + 1) + "<")
+    table = aligned(lines, ">" * (len(sweep.axes) + 1) + "<")
     return f"{sweep.model.name}, {subject(sweep)}\n\n{table}\n\n{closing}"
 
 
@@ -113,11 +114,3 @@ def _settings(others: Mapping[str, float]) -> str:
 def _digits_to_tell(low: float, high: float) -> int:
     """Significant digits at which rounding is small beside the gap between two numbers."""
     return min(17, 2 + math.ceil(math.log10(max(abs(low), abs(high)) / (high - low)))) if high > low else 0
-
-
-def _table(rows: Sequence[Sequence[str]], alignment: str) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return "\n".join(
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, alignment, widths)).rstrip()
-        for row in rows
-    )
