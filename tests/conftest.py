@@ -3,6 +3,8 @@ import json
 import pytest
 
 from symdp.cli import main
+from symdp.solver.contenders import Finished
+from symdp.solver.ways import WAYS, Race
 
 
 class CommandLine:
@@ -35,3 +37,25 @@ class CommandLine:
 @pytest.fixture
 def cli(capsys):
     return CommandLine(capsys)
+
+
+@pytest.fixture
+def force(monkeypatch):
+    """Call it with a way of solving, to settle every later race beforehand."""
+
+    def settle(way):
+        def finish(race, begin, budget=None, report=None):
+            space = race.space(way)
+            run = begin(space)
+            run.run(report)
+            return Finished(space, run, 1.0)
+
+        monkeypatch.setattr(Race, "finish", finish)
+
+    return settle
+
+
+@pytest.fixture(params=WAYS)
+def way(request, force):
+    force(request.param)
+    return request.param

@@ -10,24 +10,8 @@ import pytest
 
 import symdp
 from symdp.solver import dense, iteration, on_tape
-from symdp.solver.contenders import Finished
-from symdp.solver.ways import WAYS, Race
 
 NOISE = 1e-11  # the oracle's own rounding
-
-
-@pytest.fixture(params=WAYS)
-def way(request, monkeypatch):
-    """Settles the race beforehand."""
-
-    def finish(race, begin, budget=None, report=None):
-        space = race.space(request.param)
-        run = begin(space)
-        run.run(report)
-        return Finished(space, run, 1.0)
-
-    monkeypatch.setattr(Race, "finish", finish)
-    return request.param
 
 
 def cases(count, **features):

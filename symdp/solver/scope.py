@@ -111,9 +111,7 @@ def with_neighbours(solution: Solution) -> Solution | None:
     try:
         with limits():
             race = Race(Outcomes(compiled, compiled.live), start, own.horizon)
-            stages = Stages(
-                race.finish(optimisation(payoff, solution.tolerance), budget), payoff, own.horizon
-            )
+            stages = Stages(race.finish(optimisation(payoff, solution.tolerance), budget), own.horizon)
     except OverBudget:
         return None
     return Solution(stages, start, solution.tolerance, solution._strict_tolerance)
