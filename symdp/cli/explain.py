@@ -75,7 +75,7 @@ def run(args: Namespace) -> None:
         from symdp.render.page import page
 
         # A page has room for the future, whether or not the text was to tell it.
-        future = {"trajectory": STEPS, "conditions": list(model.conditions)}
+        future: dict[str, Any] = {"trajectory": STEPS, "conditions": list(model.conditions)}
         write_atomically(args.html, page(symdp.explain(solution, args.state, **future | options), *reader))
         note(f"wrote {args.html}")
     emit(

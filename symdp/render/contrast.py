@@ -10,7 +10,8 @@ from symdp.render.numbers import column, number, percent
 from symdp.render.units import nearest
 from symdp.render.wording import Wording
 
-_DIFFERENCES = {"novice": 1, "intermediate": 3}
+_DIFFERENCES, _VISITS = 4, 8  # rows, below the advanced level
+_VISITS_BOUND = 1e-6  # counts of steps do not share the scale of the values, nor so their bound
 
 
 def why_not_sentences(words: Wording, advice: str, why_not: WhyNot, bound: float) -> list[str]:
@@ -21,13 +22,13 @@ def why_not_sentences(words: Wording, advice: str, why_not: WhyNot, bound: float
     sentences = [
         words.say("why_not.question", **names),
         words.say(f"why_not.{verdict}", loss=loss, **names),
-        *_terms(words, why_not, names["action"]),
+        *_terms(words, why_not),
     ]
-    shown = why_not.differences[: _DIFFERENCES.get(words.level)]
-    sentences += [_difference(words, difference, names, first=i == 0) for i, difference in enumerate(shown)]
-    if not words.novice and (hidden := len(why_not.differences) - len(shown)):
-        sentences.append(words.say("why_not.more_differences", hidden))
-    if why_not.verdict in ("worse", "equal") and not why_not.differences:
+    if why_not.differences:
+        fact, ours, theirs = _difference(words, why_not.differences[0])
+        key = "likelier" if words.novice or ours == theirs else "next"
+        sentences.append(words.say(f"why_not.{key}", fact=fact, ours=ours, theirs=theirs, **names))
+    elif why_not.verdict in ("worse", "equal"):
         sentences.append(words.say("why_not.no_difference"))
     if why_not.verdict in ("worse", "not_allowed"):
         found = why_not.counterfactual
@@ -39,6 +40,12 @@ def why_not_blocks(words: Wording, advice: str, why_not: WhyNot, bound: float) -
     yield " ".join(why_not_sentences(words, advice, why_not, bound))
     if words.novice:
         return
+    if why_not.differences[1:]:
+        shown = why_not.differences if words.advanced else why_not.differences[:_DIFFERENCES]
+        hidden = len(why_not.differences) - len(shown)
+        heading = [words.say(f"why_not.{key}") for key in ("chance", "with_advice", "with_other")]
+        note = words.say("why_not.more_differences", hidden) if hidden else ""
+        yield Table.of(heading, (_difference(words, difference) for difference in shown), "<>>", note)
     if len(why_not.terms) > 1 and any(why_not.terms.values()):
         terms = sorted(why_not.terms.items(), key=lambda term: -term[1])
         labels = [words.bare(words.term(name)) for name, _ in terms] + [words.say("why_not.total")]
@@ -46,10 +53,10 @@ def why_not_blocks(words: Wording, advice: str, why_not: WhyNot, bound: float) -
             [*(part for _, part in terms), why_not.loss or 0.0], 2 * bound, digits=3, signed=True
         )
         yield Table.of([words.say("why_not.term"), words.say("why_not.gain")], zip(labels, amounts), "<>")
-    yield from _visits(words, why_not, bound)
+    yield from _visits(words, why_not)
 
 
-def _terms(words: Wording, why_not: WhyNot, action: str) -> Iterator[str]:
+def _terms(words: Wording, why_not: WhyNot) -> Iterator[str]:
     if len(why_not.terms) < 2:
         return
     ahead = [name for name, part in why_not.terms.items() if part > 0]
@@ -61,38 +68,39 @@ def _terms(words: Wording, why_not: WhyNot, action: str) -> Iterator[str]:
     if key == "gains" and len(ahead) > len(leading):
         key = "gains_mostly"
     gains, losses = (words.some([words.term(name) for name in names]) for names in (leading, behind))
-    yield words.say(f"why_not.{key}", action=action, gains=gains, losses=losses)
+    yield words.say(f"why_not.{key}", gains=gains, losses=losses)
 
 
-def _difference(words: Wording, difference: Difference, names: dict[str, str], first: bool) -> str:
-    """The values that the advice makes likelier, whose chances differ by the whole distance."""
-    ours, theirs = difference.advised, difference.alternative
-    favoured = [value for value, chance in ours.items() if chance > theirs.get(value, 0.0)] or list(ours)
-    chances = [percent(sum(each.get(value, 0.0) for value in favoured)) for each in (ours, theirs)]
-    key = "likelier" if words.novice or chances[0] == chances[1] else "next" if first else "next_also"
-    fact = words.clause(difference.variable, favoured)
-    return words.say(f"why_not.{key}", fact=fact, ours=chances[0], theirs=chances[1], **names)
+def _difference(words: Wording, difference: Difference) -> tuple[str, str, str]:
+    """What the advice makes likelier, and its two chances, which differ by the whole distance."""
+    advised, other = difference.advised, difference.alternative
+    favoured = [value for value, chance in advised.items() if chance > other.get(value, 0.0)] or list(advised)
+    ours, theirs = (percent(sum(each.get(value, 0.0) for value in favoured)) for each in (advised, other))
+    return words.clause(difference.variable, favoured), ours, theirs
 
 
-def _visits(words: Wording, why_not: WhyNot, bound: float) -> Iterator[str | Table]:
-    visits = [entry for entry in why_not.visits if entry.decisive or words.advanced]
-    if visits:
-        counts = column(
-            [count for entry in visits for count in (entry.advised, entry.alternative)], bound, digits=3
-        )
+def _visits(words: Wording, why_not: WhyNot) -> Iterator[str | Table]:
+    proof = [entry for entry in why_not.visits if entry.decisive]
+    shown = why_not.visits if words.advanced else proof[:_VISITS]
+    if shown:
+        pairs = (count for entry in shown for count in (entry.advised, entry.alternative))
+        counts = iter(column(pairs, _VISITS_BOUND, apart=False))
         rows = [
             (
-                words.bare(words.term(entry.term)),
+                words.bare(words.term(entry.term)) + " *" * (entry.decisive and words.advanced),
                 number(entry.value, signed=True),
-                *counts[2 * i : 2 * i + 2],
-                "*" * (entry.decisive and words.advanced),
+                next(counts),
+                next(counts),
             )
-            for i, entry in enumerate(visits)
+            for entry in shown
         ]
-        heading = [words.say(f"visits.{key}") for key in ("term", "pays", "advice", "alternative")]
-        notes = ["discounted" if words.model.discount < 1 else "undiscounted"]
-        if any(entry.decisive for entry in visits):
-            notes.append("starred" if words.advanced else "enough")
-        yield Table.of([*heading, ""], rows, "<>>><", " ".join(words.say(f"visits.{key}") for key in notes))
+        heading = map(words.say, ("visits.term", "visits.pays", "why_not.with_advice", "why_not.with_other"))
+        notes = [words.say("visits.discounted")] * (words.model.discount < 1)
+        if len(proof) > len(shown):
+            notes.append(words.say("visits.more", len(proof) - len(shown)))
+        elif proof:
+            notes.append(words.say("visits.starred" if words.advanced else "visits.enough"))
+        yield words.say("visits.opening")
+        yield Table.of(heading, rows, "<>>>", " ".join(notes))
     if why_not.uncounted:
         yield words.say("visits.uncounted", terms=words.some([words.term(t) for t in why_not.uncounted]))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
 
 from symdp.explanation.results import Chance, Explanation, Step, Trajectory
 from symdp.render.layout import Table
@@ -49,7 +49,7 @@ def course(words: Wording, trajectory: Trajectory, opening: str) -> Iterator[str
         notes.append(words.say("next.whole", chance=percent(max(trajectory.probability, 1e-300))))
     yield opening
     heading = [words.say(f"next.{key}") for key in ("step", "action", "chance", "result")]
-    yield Table.of(heading, rows, "><><", " ".join(notes))
+    yield Table.of(heading, _merged(rows), "><><", " ".join(notes))
 
 
 def chance_sentence(words: Wording, chance: Chance) -> str:
@@ -65,8 +65,15 @@ def chance_sentence(words: Wording, chance: Chance) -> str:
 
 def _change(words: Wording, before: Step, after: Step) -> str:
     changed = {name: value for name, value in after.state.items() if before.state[name] != value}
-    text = words.some(words.settings(changed), 4) or words.say("next.unchanged")
+    text = ", ".join(words.few(words.settings(changed), 5)) or words.say("next.unchanged")
     entered = [
         words.bare(words.condition(name)) for name in after.conditions if name not in before.conditions
     ]
     return f"{text} ({', '.join(entered)})" if entered else text
+
+
+def _merged(rows: Iterable[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+    """Steps that read the same share a row."""
+    for cells, alike in groupby(rows, key=lambda row: row[1:]):
+        first, *rest = (row[0] for row in alike)
+        yield (f"{first}-{rest[-1]}" if rest else first, *cells)

@@ -28,18 +28,23 @@ def precise(value: float, bound: float = 0.0) -> str:
 
 
 def column(
-    values: Iterable[float], bound: float = 0.0, *, digits: int = DIGITS, signed: bool = False
+    values: Iterable[float],
+    bound: float = 0.0,
+    *,
+    digits: int = DIGITS,
+    signed: bool = False,
+    apart: bool = True,
 ) -> list[str]:
-    """Numbers to be compared: to one decimal place, fine enough to tell apart those that surely differ."""
+    """Numbers to one decimal place. With `apart` it is fine enough to show every difference that is sure."""
     values = list(values)
     finite = sorted(filter(math.isfinite, values))
     largest = max(map(abs, finite), default=0.0)
     finest, place = _place(largest, bound, MOST_DIGITS), _place(largest, bound, digits)
     gaps = [high - low for low, high in pairwise(finite) if high - low > max(2 * bound, 10.0**finest)]
-    place = max(finest, min([place, *map(_power, gaps)]))
+    place = max(finest, min([place, *map(_power, gaps if apart else [])]))
     if _power(largest) in _PLAIN and place >= _PLAIN.start - 2:
         return [_written(value, place, signed, plain=True) for value in values]
-    digits = max(digits, _power(largest) - place + 1) if _crowded(finite, digits) else digits
+    digits = max(digits, _power(largest) - place + 1) if apart and _crowded(finite, digits) else digits
     return [number(value, bound, digits=digits, signed=signed) for value in values]
 
 
@@ -51,7 +56,7 @@ def percent(share: float, bound: float = 0.0) -> str:
     if rest < 0.0005 or (rest < 0.005 and bound > 0.0005):
         edge = 0.1 if bound <= 0.0005 else 1
         return f"<{edge}%" if share < 0.5 else f">{100 - edge}%"
-    place = max(-1 if rest < 0.0995 else 0, _finest(100 * bound))
+    place = max(-1 if share < 0.0995 or share > 0.99 else 0, _finest(100 * bound))
     return f"{_written(100 * share, place, False, trim=True)}%"
 
 

@@ -13,8 +13,10 @@ _ROWS = 6  # of a table, below the advanced level
 _SUBTRACTED = {"utility": 2, "margin": 4}  # the computed values that go into a score, each with its error
 
 
-def score_bound(rule: str, error_bound: float) -> float:
-    return _SUBTRACTED.get(rule, 0) * error_bound
+def score_texts(rule: str, scores: list[float], error_bound: float) -> list[str]:
+    if rule in _SUBTRACTED:
+        return column(scores, _SUBTRACTED[rule] * error_bound, digits=3, apart=False)
+    return [f"{score:.0f}" if rule == "policy" or not score else f"{score:.2f}" for score in scores]
 
 
 def rule_name(words: Wording, rule: str) -> str:
@@ -68,14 +70,7 @@ def relevance_table(words: Wording, explanation: Explanation) -> Table | None:
         [words.value(n, explanation.state[n]) for n in ranked],
     ]
     for rule in RULES:
-        values = [scores[rule].get(name, 0.0) for name in ranked]
-        texts = (
-            [str(round(value)) for value in values]
-            if rule == "policy"
-            else column(
-                values, score_bound(rule, explanation.error_bound), digits=2 if rule == "ranking" else 3
-            )
-        )
+        texts = score_texts(rule, [scores[rule].get(name, 0.0) for name in ranked], explanation.error_bound)
         columns.append([text + ("*" if name in leaders[rule] else " ") for name, text in zip(ranked, texts)])
     heading = [
         words.say("table.variable"),

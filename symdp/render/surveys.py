@@ -97,5 +97,7 @@ def _notes(words: Wording, result: RuleSurvey, hidden: int) -> Iterator[str]:
         yield words.say(
             "survey.never_sampled" if result.sample else "survey.never", variables=words.some(never)
         )
+    if any(standing.share_with_ties > standing.share for standing in result.standings):
+        yield words.say("survey.ties")
     if result.undecided:
         yield words.say("survey.undecided", share=percent(result.undecided))

@@ -9,6 +9,7 @@ from symdp.files import StrPath
 from symdp.model import Model
 from symdp.render.knowledge import DEFAULT_LEVEL, Knowledge, knowledge_for
 from symdp.render.layout import WIDTH, Section, Table, plain_text
+from symdp.render.numbers import bound_text
 from symdp.render.phrases import DEFAULT_LANGUAGE
 from symdp.render.scores import actions_table, relevance_table, working
 from symdp.render.units import Reasons
@@ -71,6 +72,10 @@ def sections(
 def remarks(words: Wording, explanation: Explanation) -> Iterator[str]:
     """The limits of what was said."""
     scope = explanation.scope
+    if _rough(explanation):
+        yield words.say("scope.rough", bound=bound_text(explanation.error_bound))
+    if explanation.steps_left is not None and explanation.counterfactual:
+        yield words.say("scope.horizon")
     if not scope.all_states:
         yield words.say("scope.extended" if scope.extended else "scope.reachable", scope.states)
     if not words.novice and any(not neighbour.reachable for neighbour in explanation.neighbours):
@@ -85,3 +90,12 @@ def remarks(words: Wording, explanation: Explanation) -> Iterator[str]:
         )
     if explanation.ranking.fallback and explanation.relevance_rule == "ranking" and not words.advanced:
         yield words.say("scope.fallback")
+
+
+def _rough(explanation: Explanation) -> bool:
+    """Whether the error bound hides digits, or the advice's lead, that a reader would expect to see."""
+    largest = max(map(abs, explanation.q_values.values()))
+    return (
+        explanation.error_bound > largest / 2000 > 0
+        or 0 < (explanation.margin or 0) < 4 * explanation.error_bound
+    )

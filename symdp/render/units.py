@@ -5,7 +5,7 @@ A sentence gives a variable as a reason only if changing that variable alone cha
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from symdp.explanation.results import Counterfactual, Explanation, Neighbour
@@ -16,6 +16,7 @@ from symdp.render.wording import Wording
 
 __all__ = ["LEVELS", "Unit", "unit"]
 
+_MOST_CAUSES = 3
 _MOST_CONDITIONS = {"novice": 4, "intermediate": 10}  # in a sentence that someone can still follow
 
 
@@ -60,7 +61,7 @@ def too_long(words: Wording, conditions: Mapping[str, object]) -> bool:
 
 
 class Reasons:
-    """The sentences that one explanation supports."""
+    """The sentences that one explanation supports. Each method gives one, or "" if it has nothing to say."""
 
     def __init__(self, words: Wording, explanation: Explanation) -> None:
         self.words, self.say, self.explanation = words, words.say, explanation
@@ -72,21 +73,106 @@ class Reasons:
         for neighbour in explanation.neighbours:
             if not neighbour.advice_holds:
                 self.flips.setdefault(neighbour.variable, []).append(neighbour)
-        self.cause = self._cause()
+        self.written, self.lit = self._authored()
+        self.causes = self._causes()
 
     def unit(self) -> Unit:
         explanation, words = self.explanation, self.words
-        written, variable = self._authored()
-        opening = [written] if written else [words.purpose(explanation.action)] * (not words.advanced)
-        variable = variable or explanation.relevant_variable
-        why = [*self._standing(), *opening] if self.lone or self.tied else opening
-        why += [*self._reason(bool(written)), *self._guarantee(), *self._outlook(variable, bool(written))]
+        variable = self.lit or explanation.relevant_variable
         component = words.knowledge.variable(variable).component if variable else None
+        why = [
+            self.standing(),
+            self.written or self.reason(),
+            "" if words.novice and (self.causes or self.written) else self.guarantee(),
+            "" if self.written or words.advanced or self.indifferent else words.purpose(explanation.action),
+            self.counterfactual(),
+            "" if self.written else self.outlook(),
+        ]
         if words.novice and variable:
-            why += self._pointer(variable, component)
-        return Unit(
-            explanation.action, self._advice(), tuple(filter(None, why)), variable, component, bool(written)
+            why.append(self.say("outlook.watch", component=words.component(component)) if component else "")
+            why.append("" if self.written else words.sentence(words.knowledge.variable(variable).about))
+        sentences = tuple(filter(None, why))
+        return Unit(explanation.action, self._advice(), sentences, variable, component, bool(self.written))
+
+    def standing(self) -> str:
+        """That there is no choice, or no need to choose."""
+        if self.lone:
+            return self.say("advice.only_allowed" if self.words.model.actions[1:] else "advice.only_action")
+        if self.indifferent:
+            return self.say("advice.all_tied")
+        others = [
+            self.words.quoted(a) for a in self.explanation.optimal_actions if a != self.explanation.action
+        ]
+        return self.say("advice.tied", len(others), others=self.words.some(others, 4)) if others else ""
+
+    def reason(self) -> str:
+        """The facts of which each alone decides the advice."""
+        explanation = self.explanation
+        if self.causes:
+            facts = {name: explanation.state[name] for name in self.causes[:_MOST_CAUSES]}
+            key = "because" if len(facts) == len(self.causes) else "because_mainly"
+            return self.say(f"reason.{key}", facts=self.words.situation(facts))
+        return ""
+
+    def guarantee(self) -> str:
+        """The rule, unless it has no conditions, which `counterfactual` then says."""
+        rule, words = self.explanation.rule, self.words
+        if not rule.conditions:
+            return ""
+        if too_long(words, rule.conditions):
+            return "" if words.novice else self.say("rule.long", len(rule.conditions))
+        first = self.causes[:_MOST_CAUSES]
+        conditions = {
+            name: rule.conditions[name] for name in (*first, *rule.conditions) if name in rule.conditions
+        }
+        if (
+            first
+            and conditions == {name: (self.explanation.state[name],) for name in first}
+            and not self.written
+        ):
+            return self.say("rule.enough", len(first))
+        return self.say(
+            "rule.tied" if self.tied else "rule.holds",
+            action=self.action,
+            conditions=words.situation(conditions),
         )
+
+    def counterfactual(self) -> str:
+        """The least that would change the advice."""
+        explanation = self.explanation
+        if self.causes:
+            return self._flip(self.causes[0])
+        if explanation.counterfactual:
+            key = "reason.displaced" if self.tied else "reason.changes"
+            sentence = nearest(self.words, key, explanation.counterfactual, action=self.action)
+            if self.tied or len(explanation.counterfactual.changes) == 1:
+                return sentence
+            firm = self.say("reason.firm" if explanation.scope.all_states else "reason.firm_reachable")
+            return f"{firm} {sentence}"
+        if not self.words.model.actions[1:]:
+            return ""
+        anywhere = self.say("scope.every" if explanation.scope.all_states else "scope.every_reachable")
+        if explanation.steps_left is not None:
+            anywhere += self.say("scope.at_this_step", explanation.steps_left)
+        key = "never_worse" if self.tied else "nothing" if explanation.steps_left is None else "nothing_now"
+        return self.say(f"reason.{key}", action=self.action, anywhere=anywhere)
+
+    def outlook(self) -> str:
+        """The relevant variable, if it has not been given as a reason."""
+        explanation = self.explanation
+        name, rule = explanation.relevant_variable, explanation.relevance_rule
+        if name is None:
+            if not any(explanation.leaders.values()):
+                return "" if self.causes else self.say("outlook.none")
+            return self.say(f"outlook.none_{rule}")
+        if name in self.causes:
+            return ""
+        fact = self.words.clause(name, explanation.state[name])
+        sentence = self.say(f"outlook.{rule}", fact=fact, action=self.action)
+        if peers := len(explanation.leaders[rule]) - 1:
+            sentence += self.say("outlook.peers", peers)
+        idle = name not in self.flips and name not in explanation.left_out and explanation.counterfactual
+        return self.say("outlook.idle" if idle and not self.tied else "outlook.plain", sentence=sentence)
 
     def _advice(self) -> str:
         action, left = self.words.action(self.explanation.action), self.explanation.steps_left
@@ -101,45 +187,14 @@ class Reasons:
                 return PLACEHOLDER.sub(lambda name: words.value(name[1], state[name[1]]), text), variable
         return "", None
 
-    def _standing(self) -> Iterator[str]:
-        """That there is no choice, or no need to choose."""
-        if self.lone:
-            yield self.say(
-                "advice.only_action" if len(self.words.model.actions) == 1 else "advice.only_allowed"
-            )
-        elif self.indifferent:
-            yield self.say("advice.all_tied")
-        else:
-            others = [
-                self.words.quoted(a) for a in self.explanation.optimal_actions if a != self.explanation.action
-            ]
-            yield self.say("advice.tied", len(others), others=self.words.some(others))
-
-    def _cause(self) -> str | None:
-        """The most relevant variable that alone can change the advice, in a state that can arise."""
+    def _causes(self) -> list[str]:
+        """The variables that alone can change the advice, in a state that can arise. The chief one is first."""
         explanation = self.explanation
         if self.lone or self.tied:
-            return None  # what displaces one of several best actions is no reason to prefer it
+            return []  # what displaces one of several best actions is no reason to prefer it
         deciding = {name for name, flips in self.flips.items() if any(flip.reachable for flip in flips)}
-        ranked = (explanation.relevant_variable, *explanation.relevance["margin"])
-        return next((name for name in ranked if name in deciding), None)
-
-    def _reason(self, written: bool) -> Iterator[str]:
-        """What the advice depends on, and the least that would change it."""
-        explanation, cause = self.explanation, self.cause
-        if cause is not None:
-            if not written:
-                yield self.say("reason.because", fact=self._fact(cause))
-            yield self._flip(cause)
-        elif explanation.counterfactual is None:
-            if len(self.words.model.actions) > 1:
-                kind = "never_worse" if self.tied or self.lone else "nothing"
-                yield self.say(f"reason.{kind}", action=self.action, anywhere=self._anywhere())
-        else:
-            kind = "displaced" if self.tied else "takes_over" if self.lone else "changes"
-            if kind == "changes" and len(explanation.counterfactual.changes) > 1:
-                yield self.say("reason.firm" if explanation.scope.all_states else "reason.firm_reachable")
-            yield nearest(self.words, f"reason.{kind}", explanation.counterfactual, action=self.action)
+        ranked = dict.fromkeys((self.lit, explanation.relevant_variable, *explanation.relevance["margin"]))
+        return [name for name in ranked if name and name in deciding]
 
     def _flip(self, name: str) -> str:
         """What is advised at the nearest other value that changes the advice, and at those like it."""
@@ -154,48 +209,3 @@ class Reasons:
         key = "reason.barred" if all(flip.margin is None for flip in alike) else "reason.changes"
         changes = self.words.clause(name, [flip.setting for flip in alike])
         return self.say(key, changes=changes, action=self.action, other=self.words.quoted(first.action))
-
-    def _guarantee(self) -> Iterator[str]:
-        rule, words = self.explanation.rule, self.words
-        if not rule.conditions or (words.novice and (self.cause or too_long(words, rule.conditions))):
-            return
-        kind = "tied" if self.tied else "holds"
-        if too_long(words, rule.conditions):
-            yield self.say("rule.long", len(rule.conditions))
-        elif rule.states == 1 and not words.advanced:
-            yield self.say("rule.only_here")
-        else:
-            yield self.say(
-                f"rule.{kind}", action=self.action, conditions=words.situation(self._ordered(rule.conditions))
-            )
-
-    def _ordered(self, conditions: Mapping[str, Sequence[str]]) -> dict[str, Sequence[str]]:
-        return dict(sorted(conditions.items(), key=lambda condition: condition[0] != self.cause))
-
-    def _outlook(self, lit: str | None, written: bool) -> Iterator[str]:
-        """The relevant variable, if it has not been given as the reason."""
-        explanation = self.explanation
-        name, rule = explanation.relevant_variable, explanation.relevance_rule
-        if name is None:
-            if self.cause is None and (explanation.counterfactual is None or self.tied or self.lone):
-                yield self.say("outlook.none")
-            elif not self.words.novice:
-                yield self.say(f"outlook.none_{rule}")
-        elif name != self.cause and (not written or (name == lit and not self.words.novice)):
-            peers = len(explanation.leaders[rule]) - 1
-            sentence = self.say(f"outlook.{rule}", fact=self._fact(name), action=self.action)
-            if peers:
-                sentence += self.say("outlook.peers", peers)
-            idle = name not in self.flips and name not in explanation.left_out and explanation.counterfactual
-            yield self.say("outlook.idle" if idle else "outlook.plain", sentence=sentence)
-
-    def _pointer(self, variable: str, component: str | None) -> Iterator[str]:
-        if component:
-            yield self.say("outlook.watch", component=self.words.component(component))
-        yield self.words.sentence(self.words.knowledge.variable(variable).about)
-
-    def _fact(self, name: str) -> str:
-        return self.words.clause(name, self.explanation.state[name])
-
-    def _anywhere(self) -> str:
-        return self.say("scope.every" if self.explanation.scope.all_states else "scope.every_reachable")

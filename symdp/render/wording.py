@@ -45,7 +45,7 @@ class Wording:
 
     # The language
 
-    def say(self, key: str, /, n: int | None = None, **parts: object) -> str:
+    def say(self, key: str, n: int | None = None, /, **parts: object) -> str:
         """A phrase with its gaps filled. `n` chooses between singular and plural, and fills ``{n}``."""
         phrase = self._phrases[key]
         if n is not None:
@@ -65,11 +65,14 @@ class Wording:
             return f"{'; '.join(rest)}; {link} {last}"
         return f"{', '.join(rest)} {link} {last}"
 
-    def some(self, items: Sequence[str], most: int = _LISTED) -> str:
-        """A list that is cut short if it is long, unless the reader is advanced."""
+    def few(self, items: Sequence[str], most: int = _LISTED) -> Sequence[str]:
+        """The items, cut short if they are many, unless the reader is advanced."""
         if len(items) <= most or self.advanced:
-            return self.join(items)
-        return self.join([*items[: most - 1], self.say("grammar.more", len(items) - most + 1)])
+            return items
+        return [*items[: most - 1], self.say("grammar.more", len(items) - most + 1)]
+
+    def some(self, items: Sequence[str], most: int = _LISTED) -> str:
+        return self.join(self.few(items, most))
 
     # The knowledge file
 
@@ -142,24 +145,28 @@ class Wording:
         return self._predicated([variable], values)
 
     def clauses(self, conditions: Mapping[str, str | Sequence[str]]) -> list[str]:
-        """A clause for each condition, except that variables of which the same is said share one."""
+        """A clause for each condition, but one for three or more variables of which the same is said."""
         groups: dict[str, tuple[list[str], Sequence[str]]] = {}
         for name, given in conditions.items():
             values = [given] if isinstance(given, str) else given
             key = self._said(name, values) or self._predicate(name, values, 1)
             groups.setdefault(key, ([], values))[0].append(name)
-        return [
-            self._predicated(names, values) if names[1:] else self.clause(names[0], values)
-            for names, values in groups.values()
-        ]
+        clauses = []
+        for names, values in groups.values():
+            if len(names) > 2:
+                clauses.append(self._predicated(sorted(names, key=self.model.variable_index), values))
+            else:
+                clauses += [self.clause(name, values) for name in names]
+        return clauses
 
     def situation(self, conditions: Mapping[str, str | Sequence[str]]) -> str:
         """That all of the conditions hold."""
         return self.join(self.clauses(conditions))
 
     def settings(self, state: Mapping[str, str]) -> list[str]:
-        """Values for a table, such as ``drum pressure = 4``."""
-        return [f"{self.heading(name)} = {self.value(name, value)}" for name, value in state.items()]
+        """Values for a table: ``drum pressure 4``, or without a label ``Pd=4``."""
+        labelled = ((name, self.heading(name), self.value(name, value)) for name, value in state.items())
+        return [f"{label}{'=' if label == name else ' '}{value}" for name, label, value in labelled]
 
     def _said(self, variable: str, values: Sequence[str]) -> str:
         says = self.knowledge.variable(variable).says
