@@ -59,6 +59,12 @@ def test_a_sound_model_gets_no_warning(cli, name):
     assert "no errors, no warnings" in cli.out("check", EXAMPLES / f"{name}.spudd")
 
 
+def test_a_range_that_is_only_three_names():
+    text = "(variables {} (x 1 to 5)) action stay endaction reward [is x 5] discount 0.5"
+    assert [warning.kind for warning in lint(symdp.loads(text.format(""))).warnings] == ["false ranges"]
+    assert not lint(symdp.loads(text.format("ordered"))).warnings
+
+
 def test_every_error_is_reported_in_one_run(cli, write):
     path = write(SLOPPY.replace("(c (0 0 1))", "(c (0 0 2))").replace("(b (1))", "(bb (1))"))
     status, out, err = cli("check", path, "--json")

@@ -86,6 +86,14 @@ def test_a_state_that_init_cannot_reach_is_solved_too(cli):
     assert alone["value"] == pytest.approx(whole["value"]) and alone["action"] == whole["action"]
 
 
+def test_a_long_state_is_told_by_how_it_differs_from_init(cli, tmp_path):
+    variables, start = ("".join(form.format(i) for i in range(9)) for form in ("(x{} a b)", "[is x{} a]"))
+    path = tmp_path / "long.spudd"
+    path.write_text(f"(variables {variables}) init [* {start}] action stay endaction discount 0.5")
+    assert "State:  init\n" in cli.out("solve", path)
+    assert "State:  init, with x3=b\n" in cli.out("solve", path, "--state", "x3=b")
+
+
 def test_the_text_has_no_digit_beyond_the_bound(cli):
     options = "solve", PLANT, "--state", SHOWPIECE
     truth, loose = cli.json(*options)["value"], cli.json(*options, "--tolerance", 50)

@@ -144,6 +144,11 @@ def test_depth_cuts_a_tree(cli):
         assert lengths[0] < 15 < lengths[1]
 
 
+def test_a_picture_of_a_large_tree_is_cut_to_fit(cli):
+    status, out, err = cli("show", PLANT, "--value", "--format", "svg")
+    assert status == 0 and 'class="faint"' in out and "the tree is cut at depth" in err
+
+
 def test_a_network_has_the_parents(cli):
     network = cli.json("show", PLANT, "--network", "close_feedwater")
     assert network["changes"]["Pd"]["parents"] == ["Pd", "d"] and network["keeps"] == ["Fms"]
@@ -173,7 +178,7 @@ def test_dot_and_svg_hold_the_same_words(cli, tmp_path, what):
     graph = AGraph(string=cli.out("show", model, *what, "--format", "dot"))
     picture = ElementTree.fromstring(cli.out("show", model, *what, "--format", "svg"))
     assert {part.tag.partition("}")[2] for part in picture.iter()} <= set(
-        "svg title rect g text path polygon".split()
+        ["svg", "title", "rect", "g", "text", "path", "polygon"]
     )
     boxes = ["".join(box.itertext()) for box in picture.findall("{*}g")]
     labels = [node.attr["label"].replace("\\n", "").replace("\\\\", "\\") for node in graph.nodes()]

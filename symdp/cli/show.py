@@ -5,10 +5,14 @@ from pathlib import Path
 
 import symdp
 from symdp.cli.options import add_solve_options, add_steps_option, open_question, solve_unless_saved
-from symdp.cli.output import check_output, emit, to_json
+from symdp.cli.output import check_output, emit, note, to_json
+from symdp.cli.progress import progress_bar
 from symdp.errors import InputError
+from symdp.explanation.trees import MOST_NODES
 from symdp.model.compiled import CompiledModel
 from symdp.render import views
+from symdp.render.formulas import cut_unasked
+from symdp.render.graphs import MAX_DRAWN
 from symdp.tools.rules import MOST_RULES, policy_rules
 
 _PLAIN = ["text", "json"]
@@ -50,7 +54,7 @@ def run(args: Namespace) -> None:
     form = args.format or _SUFFIXES.get(Path(args.output or "").suffix.lower(), "text")
     _check_request(args, form)
     check_output(args, args.output)
-    result = _view(args)[form]()
+    result = _view(args, form)[form]()
     emit(to_json(result) if form == "json" else result, args.output)
 
 
@@ -77,7 +81,7 @@ def _check_request(args: Namespace, form: str) -> None:
         raise InputError(f"{subject} cannot be shown as {form}: the formats are {', '.join(formats)}")
 
 
-def _view(args: Namespace) -> views.View:
+def _view(args: Namespace, form: str) -> views.View:
     model, saved = open_question(args)
     if args.network is not None:
         return views.network_view(CompiledModel(model), args.network or None)
@@ -98,4 +102,10 @@ def _view(args: Namespace) -> views.View:
     if args.diagram:
         return (views.value_view if args.value else views.policy_view)(solution, args.steps_left)
     grow = symdp.value_tree if args.value else symdp.policy_tree
-    return views.tree_view(solution, grow(solution, args.depth, args.steps_left), args.depth)
+    with progress_bar("Growing the tree"):
+        tree = grow(
+            solution, args.depth, args.steps_left, most_nodes=MAX_DRAWN if form == "svg" else MOST_NODES
+        )
+    if cut_unasked(tree, args.depth) and form in _DRAWN:
+        note(f"the tree is cut at depth {tree.depth}, because the next level is too large to show")
+    return views.tree_view(solution, tree, args.depth)

@@ -61,9 +61,14 @@ def substitution(model: Model, state: State) -> dict[Any, int]:
     return {Symbol(v.name): _codes(v)[position] for v, position in zip(model.variables, model.encode(state))}
 
 
+def cut_unasked(tree: Tree, depth: int | None) -> bool:
+    """Whether its size, and not the depth that was asked for, ended the tree."""
+    return not tree.complete and (depth is None or tree.depth < depth)
+
+
 def whole(tree: Tree, depth: int | None) -> Tree:
     """The tree, unless it was cut unasked: a formula has no way to show that it is only part of the truth."""
-    if not tree.complete and (depth is None or tree.depth < depth):
+    if cut_unasked(tree, depth):
         raise InputError(
             f"the {tree.kind} has too many cases to write out. A depth (--depth) of at most {tree.depth}"
             " gives an approximation"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from symdp.solver import Solution
 
 _LISTED = 40  # variables and actions in a notebook
+_SPELT_OUT = 8  # variables of a state
 
 
 def counted(count: int, noun: str) -> str:
@@ -57,7 +58,7 @@ def solution_text(solution: Solution, answer: dict[str, Any]) -> str:
     model, bound = solution.model, answer["error_bound"]
     rows = {}
     if answer["state"]:
-        rows["State"] = listing(f"{name}={value}" for name, value in answer["state"].items())
+        rows["State"] = _state_text(model, answer["state"])
     if answer["steps_left"] != model.horizon:
         rows["Steps left"] = str(answer["steps_left"])
     if answer["value"] is not None:
@@ -74,6 +75,13 @@ def solution_text(solution: Solution, answer: dict[str, Any]) -> str:
     if answer["state"] is None:
         lines.append("Give --state for the advice in a state.")
     return "\n".join(lines)
+
+
+def _state_text(model: Model, state: dict[str, str]) -> str:
+    """A long state is told by how it differs from init."""
+    start = model.decode(model.initial_state or ()) if len(state) > _SPELT_OUT else {}
+    settings = listing(f"{name}={value}" for name, value in state.items() if start.get(name) != value)
+    return settings if not start else f"init, with {settings}" if settings else "init"
 
 
 def model_dict(model: Model) -> dict[str, Any]:

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 from symdp.errors import InputError
 from symdp.render import numbers
 from symdp.render.diagrams import Leaf, NamedDiagram, value_set
+from symdp.render.formulas import expression_text, latex, whole
 from symdp.render.graphs import Arrow, Box, Graph, to_dot, to_svg
 from symdp.render.network import Network
 from symdp.render.summary import counted, model_dict, model_text
+from symdp.render.trees import branch, outcomes, tree_text, tree_title
 
 if TYPE_CHECKING:
     from symdp.diagrams import Diagram
-    from symdp.explanation import Node, Tree
+    from symdp.explanation import Tree
     from symdp.model import Model
     from symdp.model.compiled import CompiledModel
     from symdp.solver import Solution
@@ -31,9 +33,6 @@ def model_view(model: Model) -> View:
 
 def tree_view(solution: Solution, tree: Tree, depth: int | None = None) -> View:
     """`depth` is the one that was asked for."""
-    from symdp.render.formulas import expression_text, latex, whole
-    from symdp.render.trees import tree_text
-
     return {
         "text": partial(tree_text, tree, solution.model, solution.error_bound),
         "json": lambda: tree.to_dict() | {"error_bound": solution.error_bound},
@@ -45,33 +44,18 @@ def tree_view(solution: Solution, tree: Tree, depth: int | None = None) -> View:
 
 
 def _tree_graph(solution: Solution, tree: Tree) -> Graph:
-    model = solution.model
-
-    def box(node: Node) -> Box:
-        if node.variable is not None:
-            return Box(node.variable)
-        if node.mean is None:
-            label = " or ".join(node.actions[:3]) + " or ..." * (len(node.actions) > 3)
-            rest = f"in {numbers.percent(node.share or 0)} of"
-        else:
-            label, rest = numbers.number(node.mean, solution.error_bound), "the mean of"
-        return (
-            Box(f"{label}\n{rest} {counted(node.states, 'state')}", "faint")
-            if node.cut
-            else Box(label, "leaf")
-        )
-
+    outcome = outcomes(tree, solution.error_bound)
     places = {node: place for place, (_, _, node) in enumerate(tree.walk())}
+    boxes = [
+        Box(node.variable) if node.variable else Box(outcome(node), "faint" if node.cut else "leaf")
+        for node in places
+    ]
     arrows = [
-        Arrow(
-            place,
-            places[child],
-            value_set(model.variables[model.variable_index(node.variable)], child.values),
-        )
+        Arrow(place, places[child], branch(node, child, solution.model))
         for node, place in places.items()
         for child in node.children
     ]
-    return Graph(_title(f"The {tree.kind}", solution, tree.steps_left), list(map(box, places)), arrows)
+    return Graph(tree_title(tree), boxes, arrows)
 
 
 def rules_view(solution: Solution, rules: PolicyRules) -> View:

@@ -7,6 +7,7 @@ kept from finishing.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -67,6 +68,7 @@ def lint(
     """Look a checked model over. `timeout` is for all the checks together."""
     linter = _Linter(model, solver)
     checks = [
+        ("false ranges", linter.false_ranges),
         ("row sums", linter.row_sums),
         ("variables that affect nothing", linter.idle_variables),
         ("actions never allowed", linter.forbidden_actions),
@@ -113,6 +115,13 @@ class _Linter:
     @cached_property
     def scope(self) -> Diagram:
         return self.store.adopt(self.solution.scope)
+
+    def false_ranges(self) -> Iterator[Problem]:
+        for variable in self.model.variables:
+            spelt = " ".join(variable.values)
+            if not variable.ordered and re.search(r"(^| )-?\d+ to -?\d+( |$)", spelt, re.IGNORECASE):
+                note = f"for a range, declare it as ordered ({variable.name} {spelt})"
+                yield Problem(f"variable {variable.name} has a value named `to`", variable.where, note)
 
     def row_sums(self) -> Iterable[Problem]:
         self.proved_rows, doubts = prove_rows(self.model)
