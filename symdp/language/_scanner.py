@@ -10,9 +10,10 @@ import cython
 import numpy as np
 
 from symdp.limits import checkpoint
+from symdp.model.bounds import MOST_LETTERS, MOST_NESTING, MOST_TOKENS
 
-# UNCLOSED is a comment, quote or brace that never ends. After it, and after TOO_DEEP, there are no tokens.
-TYPES = ("WORD", "LPAR", "RPAR", "LSQB", "RSQB", "REPEAT", "UNCLOSED", "TOO_DEEP")
+# UNCLOSED is a comment, quote or brace that never ends. No token follows it.
+TYPES = ("WORD", "LPAR", "RPAR", "LSQB", "RSQB", "REPEAT", "UNCLOSED")
 WORD = cython.declare(cython.int, 0)
 LPAR = cython.declare(cython.int, 1)
 RPAR = cython.declare(cython.int, 2)
@@ -20,7 +21,6 @@ LSQB = cython.declare(cython.int, 3)
 RSQB = cython.declare(cython.int, 4)
 REPEAT = cython.declare(cython.int, 5)
 UNCLOSED = cython.declare(cython.int, 6)
-TOO_DEEP = cython.declare(cython.int, 7)
 SPACE = cython.declare(cython.int, 8)
 QUOTE = cython.declare(cython.int, 9)
 BRACE = cython.declare(cython.int, 10)
@@ -121,12 +121,15 @@ class Trie:
         return self.step(node, LAST_LETTERS, letters, -1)
 
 
-def scan(text: str, deepest: cython.int, located: cython.bint) -> list:
-    """The tokens of a text that holds no NUL.
+def scan(text: str, located: cython.bint) -> list:
+    """The tokens of a text that holds no NUL. Past a limit, just one token: TOO_DEEP, TOO_LONG or TOO_MANY.
 
     If `located`, only long tables that follow the same name count as repeats, so that every group that a
     person might have typed keeps its own place.
     """
+    deepest: cython.int = MOST_NESTING
+    longest: cython.int = MOST_LETTERS
+    most: cython.int = MOST_TOKENS
     classes: cython.uchar[::1] = CLASSES.data
     found: cython.int[::1] = np.zeros(3 * 2**10, np.int32).data  # type, start, and end or original
     opened: cython.int[::1] = np.zeros(2 * deepest, np.int32).data  # the bracket's token, the outer node
@@ -177,9 +180,11 @@ def scan(text: str, deepest: cython.int, located: cython.bint) -> list:
                     kind, at, third = REPEAT, start + len(table), known
                     break
         if kind == WORD:
+            if at - start > longest:
+                return [Token("TOO_LONG", "", start)]
             node = trie.spell(node if depth else 0, text, start, at)
         elif kind in (LPAR, LSQB) and depth == deepest:
-            kind = TOO_DEEP
+            return [Token("TOO_DEEP", "", start)]
         elif kind in (LPAR, LSQB):
             opened[2 * depth], opened[2 * depth + 1] = count, node
             depth, node = depth + 1, kind
@@ -198,12 +203,14 @@ def scan(text: str, deepest: cython.int, located: cython.bint) -> list:
             if original != first:
                 count, kind, start, third = first, REPEAT, found[3 * first + 1], original
 
+        if count == most:
+            return [Token("TOO_MANY", "", start)]
         if 3 * count == len(found):
             checkpoint(8 * len(found))
             found = np.tile(found, 2).data
         found[3 * count], found[3 * count + 1], found[3 * count + 2] = kind, start, third
         count += 1
-        if kind in (UNCLOSED, TOO_DEEP):
+        if kind == UNCLOSED:
             found[3 * count - 1] = start + 1
             break
 

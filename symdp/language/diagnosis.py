@@ -10,6 +10,7 @@ from symdp.language._scanner import Token
 from symdp.language.grammar import Group, Section
 from symdp.language.report import Report
 from symdp.language.scope import is_number
+from symdp.limits import checkpoint
 from symdp.model.states import shown
 
 FORMS = {
@@ -33,7 +34,7 @@ FORMS = {
 
 BRACKETED = ("variables", "observations", "parameters")
 _ENDINGS = {block: f"end{block}" for block in ("action", "default", "belief", "dd")}
-_OPENING, _CLOSING = ("LPAR", "LSQB"), ("RPAR", "RSQB")
+OPENING, CLOSING = ("LPAR", "LSQB"), ("RPAR", "RSQB")
 _UNCLOSED = {
     "/": "this comment is never closed: it needs */",
     '"': "this quote is not closed on its line",
@@ -53,10 +54,11 @@ class Stuck(Exception):
     def next_section(self, text: str) -> int:
         """The first section that starts a line or follows a block, from just before the error on."""
         for at in range(max(self.start + 1, self.stop - 1), len(self.tokens) - 1):
+            checkpoint()
             token, before = self.tokens[at], self.tokens[at - 1]
             if token.text.lower() not in FORMS or token is self.keyword:
                 continue
-            if before.type in _OPENING:
+            if before.type in OPENING:
                 if token.text.lower() in BRACKETED and at - 1 > self.start:
                     return at - 1
             elif (
@@ -71,7 +73,7 @@ class Stuck(Exception):
         if token.type == "UNCLOSED":
             return Problem(_UNCLOSED[token.text], here)
         opened = _still_open(self.tokens[self.start : self.stop])
-        if token.type in _CLOSING and not opened:
+        if token.type in CLOSING and not opened:
             return Problem(
                 f"this {found} closes nothing", here, "remove it, or add the bracket that it should close"
             )
@@ -103,13 +105,13 @@ class Stuck(Exception):
     def _misplaced(self, report: Report, keyword: Token) -> Problem:
         token, before = self.tokens[self.stop], self.tokens[self.stop - 1]
         here, form = report.at(token.offset), f"write {FORMS[keyword.text.lower()]}"
-        if before.type in ("REPEAT", *_CLOSING) and token.type in ("REPEAT", *_OPENING):
+        if before.type in ("REPEAT", *CLOSING) and token.type in ("REPEAT", *OPENING):
             note = "the expression before it is already closed: is there a ) too many, or a name missing?"
             return Problem(f"this {token.text} belongs to nothing", here, note)
         for word in (before, token):
             if word.type == "WORD" and is_number(word) and "(" in form:
                 return Problem(f"{shown(word.text)} needs round brackets", report.at(word.offset), form)
-        previous = "the brackets" if before.type in ("REPEAT", *_CLOSING) else shown(before.text)
+        previous = "the brackets" if before.type in ("REPEAT", *CLOSING) else shown(before.text)
         found = shown(token.text) or "the end of the file"
         return Problem(f"did not expect {found} after {previous}", here, form)
 
@@ -132,9 +134,10 @@ class Stuck(Exception):
 def _still_open(tokens: list[Token]) -> list[Token]:
     opened: list[Token] = []
     for token in tokens:
-        if token.type in _OPENING:
+        checkpoint()
+        if token.type in OPENING:
             opened.append(token)
-        elif token.type in _CLOSING:
+        elif token.type in CLOSING:
             del opened[-1:]
     return opened
 
@@ -157,9 +160,10 @@ def _overfull(section: list[Token], earlier: list[Section]) -> tuple[Token, Toke
     variables = {word.text for s in declarations for group in s.each(Group) for word in group.words[:1]}
     opened: list[_Open] = []
     for token, following in zip(section, [*section[1:], section[-1]]):
-        if token.type in _CLOSING:
+        checkpoint()
+        if token.type in CLOSING:
             del opened[-1:]
-        if token.type not in (*_OPENING, "REPEAT"):
+        if token.type not in (*OPENING, "REPEAT"):
             continue
         outer = opened[-1] if opened else _Open(token, "", math.inf, None)
         outer.room -= 1

@@ -10,6 +10,7 @@ from lark import Token, Tree, UnexpectedInput, UnexpectedToken
 
 from symdp.language.grammar import PARSER
 from symdp.language.report import Report
+from symdp.limits import checkpoint
 from symdp.model.bounds import MOST_FORMULA_LENGTH, MOST_FORMULA_NESTING
 from symdp.model.expressions import Arithmetic, Formula
 from symdp.model.parameters import Undefined, evaluate, exactly, negated
@@ -18,6 +19,7 @@ from symdp.model.states import shown, suggestion
 
 def read_formula(text: str, offset: int, parameters: Collection[str], report: Report) -> Formula | None:
     """The formula in a word that has its braces, or None once its mistakes are reported."""
+    checkpoint()
     inside = text[1:-1]
     try:
         if len(inside) > MOST_FORMULA_LENGTH:

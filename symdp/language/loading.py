@@ -6,13 +6,15 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from symdp.errors import Location, ModelError, Problem, Source
 from symdp.files import SOLUTION_SIGNATURE, StrPath
-from symdp.language.parsing import parse
+from symdp.language.parsing import PastLimit, parse
 from symdp.language.reader import Reader
 from symdp.language.reading import TOO_LARGE, read_bytes
 from symdp.language.report import Report
+from symdp.limits import limits
 from symdp.model.bounds import MOST_BYTES
 from symdp.model.checks import Checker
 from symdp.model.model import Model
@@ -73,32 +75,28 @@ def loads(
     POMDP. Equal subtrees are shared, and have the place of the first; `located` keeps each in its own.
     """
     source = Source(name, _plain(text, name))
+    read = partial(_model, source, parameters or {}, fully_observed, discount, horizon)
     try:
-        for exact in (located, True):  # a second reading puts each mistake at its own occurrence
-            report = Report(source)
+        with limits():
             try:
-                model = _model(report, exact, parameters or {}, fully_observed, discount, horizon)
-            except ModelError:
-                if exact:
+                return read(located)
+            except ModelError as error:
+                if located or isinstance(error, PastLimit):
                     raise
-            else:
-                if not report.problems:
-                    return model
-                if exact:
-                    break
-        raise report.error()
+            return read(True)  # a second reading puts each mistake at its own occurrence
     except ModelError as error:
-        raise _relative(source) or error from None
+        raise _relative(source) or ModelError(*error.problems) from None
 
 
 def _model(
-    report: Report,
-    located: bool,
+    source: Source,
     parameters: Mapping[str, object],
     fully_observed: bool,
     discount: float | None,
     horizon: int | None,
+    located: bool,
 ) -> Model:
+    report = Report(source)
     reader = Reader(parse(report, located), report)
     stem = os.path.splitext(os.path.basename(report.source.name).removesuffix(".gz"))[0]
     model = reader.model(stem or "model")
@@ -122,9 +120,11 @@ def _model(
             )
         model = replace(model, discount=0.0)
     places["actions"] = report.at(len(report.source.text.rstrip()))
-    partial = bool(report.problems)
+    broken = bool(report.problems)
     reader.compare_repeated_tables(model)
-    report.extend(Checker(model, places, partial=partial, incomplete=bool(report.skipped)).problems())
+    report.extend(Checker(model, places, partial=broken, incomplete=bool(report.skipped)).problems())
+    if report.problems:
+        raise report.error()
     return model
 
 
@@ -147,9 +147,10 @@ def _plain(text: str, name: str) -> str:
         raise ModelError(Problem(f"{name} is a binary file, or is not UTF-8 text", note=note))
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.isascii():
-        return text
-    return re.sub(f"[{''.join(_AS_TYPED)}]", lambda match: _AS_TYPED[match[0]], text.removeprefix("\ufeff"))
+    text = text.removeprefix("\ufeff")
+    for typed, meant in () if text.isascii() else _AS_TYPED.items():
+        text = text.replace(typed, meant)
+    return text
 
 
 def _relative(source: Source) -> ModelError | None:

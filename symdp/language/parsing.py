@@ -2,45 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from lark import UnexpectedToken
 
 from symdp.errors import ModelError, Problem
 from symdp.language._scanner import Token, scan
-from symdp.language.diagnosis import BRACKETED, FORMS, Stuck
+from symdp.language.diagnosis import BRACKETED, CLOSING, FORMS, OPENING, Stuck
 from symdp.language.grammar import KEYWORDS, PARSER, Section
 from symdp.language.report import Report
 from symdp.limits import checkpoint
-from symdp.model.bounds import MOST_NESTING
+from symdp.model.bounds import (
+    MOST_ACTIONS,
+    MOST_LETTERS,
+    MOST_NESTING,
+    MOST_TOKENS,
+    MOST_VALUES,
+    MOST_VARIABLES,
+)
 
 _END = Token("$END", "", 0)
+_UNSCANNED = {
+    "TOO_DEEP": f"brackets nest deeper than the limit of {MOST_NESTING:,}",
+    "TOO_LONG": f"this word is longer than the limit of {MOST_LETTERS:,} characters",
+    "TOO_MANY": f"the model has more words and brackets than the limit of {MOST_TOKENS:,}",
+}
+_FEW = 100_000  # tokens, which are parsed in a moment
+
+
+class PastLimit(ModelError):
+    """A text is refused for its size, so the rest of it is not read."""
 
 
 def parse(report: Report, located: bool) -> list[Section]:
     """The sections that are well formed. The others go to the report."""
     text = report.source.text
-    tokens = scan(text, MOST_NESTING, located)
-    if tokens and tokens[-1].type == "TOO_DEEP":
-        message = f"brackets nest deeper than the limit of {MOST_NESTING:,}"
-        raise ModelError(Problem(message, report.at(tokens[-1].offset)))
+    tokens = scan(text, located)
+    if located and tokens and tokens[0].type == "TOO_MANY":
+        tokens = scan(text, False)
+    if excess := next(_excesses(tokens), None):
+        raise PastLimit(Problem(excess[0], report.at(excess[1].offset)))
     if "\ufffd" in text and (damaged := next((token for token in tokens if "\ufffd" in token.text), None)):
         raise ModelError(
             Problem("this is not UTF-8 text", report.at(damaged.offset), "save the file as UTF-8")
         )
     sections: list[Section] = []
     start, end = 0, len(tokens)
+    tokens.append(Token("$END", "", len(text.rstrip())))
     while start < end:
         try:
             return sections + _sections(tokens, start, end)
         except Stuck as stuck:
-            stuck.tokens = [*tokens, Token("$END", "", len(text.rstrip()))]
             sections += _sections(tokens, start, stuck.start)
             report.extend([stuck.problem(report, sections)])
             start = stuck.next_section(text)
-            report.skipped.update(token.text for token in stuck.tokens[stuck.start : start + 1])
+            report.skipped.update(token.text for token in tokens[stuck.start : start + 1])
     return sections
+
+
+def _excesses(tokens: list[Token]) -> Iterator[tuple[str, Token]]:
+    """What is far past a limit, and so not worth parsing. The reader finds what is only just past one."""
+    if tokens and tokens[0].type in _UNSCANNED:
+        yield _UNSCANNED[tokens[0].type], tokens[0]
+    if len(tokens) < _FEW:
+        return
+    depth = actions = variables = words = 0
+    declaring = False
+    for at, token in enumerate(tokens):
+        if not at % 4096:
+            checkpoint()
+        if token.type != "WORD":
+            depth += (token.type in OPENING) - (token.type in CLOSING)
+            declaring, words = declaring and depth > 0, 0
+            variables += declaring and depth == 1
+            if variables > 2 * MOST_VARIABLES:
+                yield f"the model has more variables than the limit of {MOST_VARIABLES:,}", token
+        elif depth == 0:
+            actions += token.text.lower() == "endaction"
+            if actions > 2 * MOST_ACTIONS:
+                yield f"the model has more actions than the limit of {MOST_ACTIONS:,}", token
+        elif (words := words + 1) > 4 * MOST_VALUES:
+            yield f"these brackets list more variables or values than the limit of {MOST_VALUES:,}", token
+        elif depth == words == 1 and token.text.lower() == "variables" and not actions:
+            declaring = True
 
 
 def _feeder() -> Callable[..., Any]:
@@ -86,6 +131,7 @@ def _is_whole(tokens: list[Token]) -> bool:
     feed = _feeder()
     try:
         for token in tokens:
+            checkpoint()
             feed(token)
         feed(_END, True)
     except UnexpectedToken:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from symdp.errors import Location, ModelError, Problem, Source
+from symdp.limits import checkpoint
 from symdp.model.bounds import MOST_PROBLEMS
 
 _DECIMAL_COMMA = re.compile(r"[(\s]-?\d+,\d+(\s+-?\d+,\d+)*\s*(\)|$)|\d,\d+\s+[^\W\d]", re.MULTILINE)
@@ -29,6 +30,7 @@ class Report:
 
     def extend(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
+            checkpoint()
             if problem not in self.problems:
                 self.problems.append(problem)
             if len(self.problems) >= MOST_PROBLEMS:

@@ -12,6 +12,7 @@ from symdp.language._scanner import Token
 from symdp.language.formulas import read_formula
 from symdp.language.grammar import LOST, Group, Section
 from symdp.language.report import Report
+from symdp.limits import checkpoint
 from symdp.model.bounds import LARGEST_NUMBER, MOST_VALUES
 from symdp.model.expressions import Formula, Scalar
 from symdp.model.forms import default_nominal
@@ -100,6 +101,7 @@ class Scope:
             else:
                 self._parameter_names[name.text], definitions[name.text] = name, value
         for text, word in definitions.items():
+            checkpoint()
             scalar = self.scalar(word)
             if isinstance(scalar, Formula):
                 self.parameters[text] = scalar
@@ -189,6 +191,7 @@ class Scope:
         nominal: tuple[float, ...] | None,
         words: Iterable[Token] = (),
     ) -> None:
+        checkpoint()
         name, seen = name_of(word), set()
         for value in words:
             if value.text in seen:

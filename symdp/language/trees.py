@@ -73,14 +73,14 @@ class Trees:
                         relative.add(group)
                     (local if group in relative else done)[group] = finished.value
                 stack.pop()
-                if not len(done) % 1024:
-                    checkpoint()
+                checkpoint()
 
     def _mistake(self, place: Group | Token, message: str, note: str = "") -> Expression:
         self.report.add(place.offset, message, note)
         return BROKEN
 
     def _leaf(self, group: Group) -> Expression:
+        checkpoint()
         where = self.report.at(group.offset)
         if len(group.words) == 1:
             return Number(self.scope.scalar(group.words[0]), where)
@@ -163,6 +163,7 @@ class Trees:
         """The predefined diagrams whose name is a variable's and then a value's."""
         glued = defaultdict(list)
         for i, variable in enumerate(self.scope.variables):
+            checkpoint()
             for v, value in enumerate(variable.values):
                 glued[variable.name + value].append((i, v))
         return glued

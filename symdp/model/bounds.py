@@ -1,6 +1,8 @@
-"""The stated limits on a model and on a file of states. Input past one is refused at once. docs/limits.md lists them."""
+"""The stated limits on input, past which it is refused at once. docs/limits.md lists them."""
 
 MOST_BYTES = 128 * 2**20  # of a file, unpacked
+MOST_TOKENS = 4_000_000  # words and brackets, with a repeated group counted as one
+MOST_LETTERS = 10_000  # of one word
 MOST_NESTING = 10_000
 MOST_VARIABLES = 2_000
 MOST_VALUES = 2_000  # of one variable

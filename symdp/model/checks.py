@@ -151,6 +151,7 @@ class Checker:
         yield from _distinct(((name, term.where) for name, term in model.rewards.items()), "reward")
         yield from _distinct(((name, test.where) for name, test in model.conditions.items()), "condition")
         for variable in model.variables:
+            checkpoint()
             yield from _distinct(
                 ((value, variable.where) for value in variable.values), f"{variable.name}'s value"
             )

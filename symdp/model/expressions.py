@@ -12,6 +12,7 @@ from fractions import Fraction
 from typing import Any
 
 from symdp.errors import Location
+from symdp.limits import checkpoint
 
 Arithmetic = Fraction | str | tuple[Any, ...]
 """A number, a parameter's name, ("+", *terms), ("*", *factors), or ("^", base, a number)."""
@@ -104,6 +105,8 @@ def bottom_up(roots: Iterable[Expression], known: Container[Expression] = ()) ->
             if part in seen or part in known:
                 continue
             seen.add(part)
+            if not len(seen) % 256:
+                checkpoint()
             if isinstance(part, Number | Vector):
                 yield part
             else:

@@ -10,6 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from symdp.errors import ModelError
+from symdp.limits import checkpoint
 from symdp.model.bounds import MOST_BITS, MOST_EXPONENT, MOST_FORMULA_NESTING
 from symdp.model.expressions import Arithmetic, Formula
 from symdp.model.states import suggestion
@@ -17,6 +18,7 @@ from symdp.model.states import suggestion
 PARAMETER_NAME = re.compile(r"[^\W\d]\w*")
 _DECIMAL = r"(?:\d{1,1000}(?:\.\d{0,1000})?|\.\d{1,1000})(?:[eE][+-]?\d{1,3})?"
 _QUOTIENT = re.compile(rf"([+-]?{_DECIMAL})(?:\s*/\s*({_DECIMAL}))?")
+_HUGE = re.compile(r"[+-]?[\d.]+[eE][+-]?\d{4,}|[\d.]{1000,}")
 
 
 class Undefined(ArithmeticError):
@@ -28,9 +30,11 @@ def exactly(number: object) -> Fraction:
     if isinstance(number, numbers.Rational):
         return bounded(Fraction(int(number.numerator), int(number.denominator)))
     match = _QUOTIENT.fullmatch(str(number).strip().strip("{}").strip())
+    if not match and _HUGE.fullmatch(str(number)):
+        raise Undefined(f"needs numbers longer than the limit of {MOST_BITS:,} bits")
     if not match:
         raise Undefined("is not a number such as 0.2, 1e-3 or 1/3")
-    return bounded(Fraction(match[1]) * power(Fraction(match[2] or 1), -1))
+    return bounded(Fraction(match[1]) * _power(Fraction(match[2] or 1), -1))
 
 
 def real(number: Any, what: str) -> float:
@@ -53,9 +57,9 @@ def bounded(number: Fraction, times: int = 1) -> Fraction:
     return number
 
 
-def power(base: Fraction, exponent: Fraction | int) -> Fraction:
-    if exponent.denominator != 1 or abs(exponent) > MOST_EXPONENT:
-        raise Undefined(f"has an exponent that is not a whole number within the limit of {MOST_EXPONENT:,}")
+def _power(base: Fraction, exponent: Fraction | int) -> Fraction:
+    if exponent.denominator != 1:
+        raise Undefined("has an exponent that is not a whole number")
     if base == 0 and exponent < 0:
         raise Undefined("divides by zero")
     return bounded(base, abs(int(exponent))) ** int(exponent)
@@ -87,12 +91,14 @@ def evaluate(tree: Arithmetic, values: Mapping[str, Fraction], raised: int = 1) 
         if tree not in values:
             raise Undefined(f"uses {tree}, which has no value")
         return values[tree]
+    checkpoint()
     operator, *operands = tree
     if operator == "^":
         base, exponent = operands
         raised *= abs(int(exponent)) or 1
-        power(Fraction(1), raised)
-        return power(evaluate(base, values, raised), exponent)
+        if raised > MOST_EXPONENT:
+            raise Undefined(f"raises to a power past the limit of {MOST_EXPONENT:,}")
+        return _power(evaluate(base, values, raised), exponent)
     total = Fraction(operator == "*")
     for operand in operands:
         value = evaluate(operand, values, raised)
