@@ -1,0 +1,93 @@
+"""The case generator: abnormal starting states, graded by the expected steps to the goal.
+
+Each grade is a diagram of states, so nothing is enumerated, and a grade's states are drawn equally often.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from symdp.errors import InputError
+
+if TYPE_CHECKING:
+    from symdp.diagrams import Diagram
+    from symdp.trainer.plan import Row
+    from symdp.trainer.task import Task
+
+GRADES = 5
+FAIR = 0.9  # of the best chance of success that any start offers; with less, luck would decide the attempt
+FEWEST_STEPS = 12
+TOLERATED_ERRORS = 0.2  # the share of a successful attempt's steps that still earns a harder case
+_DRAWS = 8  # in search of a start that the trainee has not had
+
+
+@dataclass(frozen=True)
+class Case:
+    start: dict[str, str]
+    grade: int  # from 1, the easiest
+    step_limit: int
+    name: str = ""  # of an authored case
+
+
+class CaseGenerator:
+    """Grades are equal bands of distance. Empty bands are left out, so `grades` may be under five."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        abnormal = task.solution.scope & ~task.goal & ~task.critical
+        success = abnormal.where(task.success(), 0)
+        if not abnormal.any():
+            raise InputError(f"{task.model.name} has no state to train on: all are at the goal or critical")
+        if success.max() <= 0:
+            raise InputError(
+                f"the optimal policy of {task.model.name} never reaches the condition {task.goal_name}, so "
+                "there is nothing to train: reward the goal, or name another condition as the goal"
+            )
+        fair = success >= FAIR * success.max()
+        distance = task.distances().restrict(fair)
+        edges = [-math.inf, *np.linspace(distance.min(), distance.max(), GRADES + 1)[1:-1].tolist(), math.inf]
+        bands = ((high, fair & (distance > low) & (distance <= high)) for low, high in pairwise(edges))
+        self._bands: dict[float, Diagram] = {high: band for high, band in bands if band.any()}
+        self.grades = len(self._bands)
+
+    def draw(self, grade: int, rng: np.random.Generator, seen: Container[Row] = ()) -> Case:
+        """A case of a grade, or of the nearest that there is. It tries to avoid the starts `seen`."""
+        band = list(self._bands.values())[self._nearest(grade) - 1]
+        for _ in range(_DRAWS):
+            if (row := self._sample(band, rng)) not in seen:
+                break
+        return self.case(self.task.model.decode(row))
+
+    def case(self, state: Mapping[str, str], name: str = "") -> Case:
+        """The case that starts in a state. It allows three times the steps that an expert would need."""
+        model = self.task.model
+        row = model.encode(state)
+        if self.task.at_goal(row):
+            raise InputError(f"the case {name or state} starts at the goal, so there is nothing to do in it")
+        distance = self.task.distance(row)
+        limit = max(FEWEST_STEPS, math.ceil(3 * distance))
+        grade = self._nearest(bisect_left(list(self._bands), distance) + 1)
+        return Case(model.decode(row), grade, min(limit, model.horizon or limit), name)
+
+    def next_grade(self, grade: int, *, reached: bool, steps: int, errors: int) -> int:
+        """Harder after reaching the goal with few errors, and otherwise easier."""
+        return self._nearest(grade + (1 if reached and errors <= TOLERATED_ERRORS * steps else -1))
+
+    def _nearest(self, grade: int) -> int:
+        return min(max(grade, 1), self.grades)
+
+    def _sample(self, states: Diagram, rng: np.random.Generator) -> Row:
+        row = {}
+        for variable in self.task.solution.compiled.order:
+            options = states.cofactors(variable)
+            shares = np.array([option.mean() for option in options])
+            row[variable] = int(rng.choice(len(options), p=shares / shares.sum()))
+            states = options[row[variable]]
+        return tuple(row[variable] for variable in sorted(row))

@@ -1,0 +1,191 @@
+"""A course: trainees work through cases on the simulator, and the records hold all that there is to know.
+
+Nothing about an attempt is kept in memory, so any process with the same model and records can carry it on.
+"""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from symdp.errors import InputError, StateError
+from symdp.render.phrases import DEFAULT_LANGUAGE
+from symdp.render.units import LEVELS
+from symdp.trainer.cases import Case, CaseGenerator
+from symdp.trainer.entries import Aid, Attempt, Outcome, Question, QuestionKind, State, Step, Trainee
+from symdp.trainer.monitor import Monitor
+from symdp.trainer.simulator import Simulator
+from symdp.trainer.study import AIDED, next_trial
+
+if TYPE_CHECKING:
+    from symdp.trainer.adviser import Adviser
+    from symdp.trainer.records import Records
+
+QUESTIONS: dict[Aid, tuple[QuestionKind, ...]] = {
+    "explanations": ("what", "why", "why_not"),
+    "advice": ("what",),
+    "none": (),
+}
+
+
+class OutOfTurn(InputError):
+    """A request is about a step other than the one that is due."""
+
+
+class NotOffered(InputError):
+    """The attempt's mode does not offer this help."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """An attempt with its steps so far."""
+
+    attempt: Attempt
+    steps: list[Step]
+
+    @property
+    def states(self) -> list[State]:
+        return [self.attempt.start, *(step.next_state for step in self.steps)]
+
+    @property
+    def state(self) -> State:
+        return self.steps[-1].next_state if self.steps else self.attempt.start
+
+    @property
+    def due(self) -> int:
+        return len(self.steps) + 1
+
+    @property
+    def errors(self) -> int:
+        return sum(step.verdict.error for step in self.steps)
+
+
+class Course:
+    """Safe to use from several threads. Cases and luck follow from `seed` and a trainee's name and past."""
+
+    def __init__(self, adviser: Adviser, records: Records, seed: int = 0) -> None:
+        if seed < 0:
+            raise InputError(f"the seed must be 0 or more, not {seed}")
+        self.adviser, self.task, self.records, self.seed = adviser, adviser.task, records, seed
+        self.model, self.cases = self.task.model, CaseGenerator(self.task)
+        named = adviser.words[DEFAULT_LANGUAGE].wording.text
+        self.authored = [self.cases.case(case.state, named(case.name)) for case in adviser.knowledge.cases]
+
+    def warm_up(self) -> None:
+        """Do now what the first explanation of a large model would keep a trainee waiting for."""
+        start = self.cases.draw(self.cases.grades, np.random.default_rng(0)).start
+        row, q = self.model.encode(start), self.task.solution.q_values(start)
+        self.adviser.relevant(row, self.model.horizon, min(q, key=q.__getitem__), LEVELS[0])
+
+    def enrol(self, name: str, level: str) -> Trainee:
+        if level not in LEVELS:
+            raise InputError(f"the level must be one of {', '.join(LEVELS)}")
+        return self.records.enrol(name, level)
+
+    def run(self, attempt: int) -> Run:
+        with self.records.unchanging():
+            return Run(self.records.attempt(attempt), self.records.steps(attempt))
+
+    def steps_left(self, number: int) -> int | None:
+        """What remains of the model's horizon at an attempt's step."""
+        return None if self.model.horizon is None else self.model.horizon - number + 1
+
+    def allowed(self, state: State) -> list[str]:
+        row, compiled = self.model.encode(state), self.task.solution.compiled
+        return [action.name for action, where in zip(self.model.actions, compiled.allowed) if where.at(row)]
+
+    def next_grade(self, trainee: Trainee) -> int:
+        """It follows from the last attempt, except that an unaided trial repeats its aided twin's grade."""
+        earlier = self.records.attempts(trainee.id)
+        group, trial, aid = next_trial(trainee.study_group, earlier)
+        own = [attempt for attempt in earlier if attempt.study_group == group]
+        if aid == "none":
+            return own[trial - AIDED - 1].grade
+        if not own:
+            return min(LEVELS.index(trainee.level) + 1, self.cases.grades)
+        last = self.run(own[-1].id)
+        reached = last.attempt.outcome == "goal"
+        return self.cases.next_grade(
+            last.attempt.grade, reached=reached, steps=len(last.steps), errors=last.errors
+        )
+
+    def begin(self, trainee: Trainee, authored: Case | None = None) -> Attempt:
+        """The trainee's open attempt, or a new one."""
+        earlier = self.records.attempts(trainee.id)
+        if earlier and earlier[-1].outcome is None:
+            return earlier[-1]
+        group, trial, aid = next_trial(trainee.study_group, earlier)
+        if authored and group != "practice":
+            raise NotOffered("cases cannot be chosen during the study")
+        rng = np.random.default_rng([self.seed, zlib.crc32(trainee.name.encode()), len(earlier)])
+        seen = {self.model.encode(attempt.start) for attempt in earlier}
+        case = authored or self.cases.draw(self.next_grade(trainee), rng, seen)
+        luck = int(rng.integers(2**62))
+        return self.records.begin(
+            Attempt(
+                trainee.id,
+                trainee.level,
+                group,
+                trial,
+                aid,
+                case.grade,
+                case.name,
+                case.start,
+                luck,
+                case.step_limit,
+            )
+        )
+
+    def act(self, attempt: int, number: int, action: str) -> Step:
+        """Judge the action, move the plant, and commit both. A request that is repeated acts once."""
+        action, run = self.task.action_named(action), self.run(attempt)
+        if run.attempt.outcome is None and number == run.due:
+            step, outcome = self._step(run, action)
+            if self.records.add_step(step, outcome):
+                return step
+            run = self.run(attempt)
+        if 0 < number < run.due and run.steps[number - 1].verdict.action == action:
+            return run.steps[number - 1]
+        raise _out_of_turn(run, number)
+
+    def ask(self, attempt: int, number: int, kind: str, action: str | None = None) -> None:
+        """Record a question about the step that is due. `why_not` needs an action."""
+        run = self.run(attempt)
+        if kind not in QUESTIONS["explanations"] or (kind == "why_not" and not action):
+            raise InputError("ask what, why, or why_not with an action")
+        if kind not in QUESTIONS[run.attempt.aid]:
+            raise NotOffered("this attempt is made without that help")
+        if run.attempt.outcome or number != run.due:
+            raise _out_of_turn(run, number)
+        about = self.task.action_named(action) if action and kind == "why_not" else None
+        self.records.add_question(Question(attempt, number, kind, about))
+
+    def _step(self, run: Run, action: str) -> tuple[Step, Outcome | None]:
+        task, attempt, encode = self.task, run.attempt, self.model.encode
+        row, left = encode(run.state), self.steps_left(run.due)
+        verdict = self._monitor(run).judge(row, left, action)
+        if verdict.kind == "not_allowed":
+            raise StateError(f"{action} is not allowed in this state")
+        state = Simulator(task.solution.compiled, attempt.seed).step(run.state, action, run.due)
+        outcome: Outcome | None = "critical_error" if verdict.critical else task.ending(row, encode(state))
+        if outcome is None and run.due >= attempt.step_limit:
+            outcome = "out_of_steps"
+        relevant = self.adviser.relevant(row, left, action, attempt.level) if verdict.error else None
+        completion = task.completion(encode(attempt.start), encode(state))
+        return Step(attempt.id, run.due, run.state, verdict, relevant, state, completion), outcome
+
+    def _monitor(self, run: Run) -> Monitor:
+        """The monitor as the run has left it. Nothing before the latest plan matters."""
+        monitor = Monitor(self.task)
+        latest = max((k for k, step in enumerate(run.steps) if step.verdict.replanned), default=0)
+        for step in run.steps[latest:]:
+            monitor.advance(self.model.encode(step.state), self.steps_left(step.number), step.verdict.action)
+        return monitor
+
+
+def _out_of_turn(run: Run, number: int) -> OutOfTurn:
+    ended = run.attempt.outcome is not None
+    return OutOfTurn("this attempt has ended" if ended else f"step {run.due} is due, not step {number}")

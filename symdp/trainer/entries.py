@@ -1,0 +1,70 @@
+"""What the records hold. The fields are the columns of schema.sql."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from symdp.trainer.monitor import Verdict
+
+State = dict[str, str]
+Group = Literal["practice", "explanations", "advice"]
+Aid = Literal["explanations", "advice", "none"]
+Outcome = Literal["goal", "critical_error", "critical_state", "out_of_steps", "stopped"]
+QuestionKind = Literal["what", "why", "why_not"]
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Trainee:
+    id: int
+    name: str
+    level: str
+    study_group: Group
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run at one case. It keeps the level and group that the trainee had when it began."""
+
+    trainee: int
+    level: str
+    study_group: Group
+    trial: int  # from 1, among the trainee's attempts in this group
+    aid: Aid
+    grade: int
+    case_name: str  # empty for a generated case
+    start: State
+    seed: int
+    step_limit: int
+    started: str = field(default_factory=_now)
+    outcome: Outcome | None = None
+    completion: float = 0.0
+    id: int = 0  # given by the records
+
+
+@dataclass(frozen=True)
+class Step:
+    """An action, its verdict, and what the plant did."""
+
+    attempt: int
+    number: int  # from 1
+    state: State
+    verdict: Verdict
+    relevant: str | None  # the relevant variable, for an error that has one
+    next_state: State
+    completion: float
+    taken: str = field(default_factory=_now)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Help that was asked for before step `number`."""
+
+    attempt: int
+    number: int
+    kind: QuestionKind
+    action: str | None = None
+    asked: str = field(default_factory=_now)

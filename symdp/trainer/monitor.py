@@ -1,0 +1,84 @@
+"""The monitor: it follows an operator through the plan's Petri net, and judges each action."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from symdp.trainer.net import Marking
+
+if TYPE_CHECKING:
+    from symdp.trainer.plan import Plan, Row
+    from symdp.trainer.task import Task
+
+Kind = Literal["correct", "equally_good", "early", "late", "wrong", "not_allowed"]
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the monitor makes of one action."""
+
+    kind: Kind
+    action: str
+    recommended: str
+    loss: float | None  # Q(recommended) - Q(action); None for an action that is not allowed
+    steps_off: int  # steps until an early action is due, or since a late one was; otherwise 0
+    risk: float  # what an error adds to the chance that the next state is critical
+    critical: bool
+    replanned: bool  # the plant had left the plan, and this was judged against a new one
+
+    @property
+    def error(self) -> bool:
+        return self.kind not in ("correct", "equally_good")
+
+
+class Monitor:
+    """One operator's place in the plan. The plan is made anew whenever the plant leaves it."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.plan: Plan | None = None
+        self._marking = self._previous = Marking()
+
+    def judge(self, row: Row, steps_left: int | None, action: str) -> Verdict:
+        """The verdict on an action taken in a state. The plan then moves on a step."""
+        task, earlier_plan = self.task, self.plan
+        q = task.solution.q_values(task.model.decode(row), steps_left=steps_left)
+        plan, marking, on_plan = self._locate(row, steps_left)
+        now = plan.net.position(marking)
+        step, timing = plan.steps[now], plan.net.timing(marking, action)
+        self.advance(row, steps_left, action)
+        replanned = earlier_plan is not None and not on_plan
+
+        if timing == "due":
+            kind: Kind = "correct" if action == step.action else "equally_good"
+            return Verdict(kind, action, step.action, 0.0, 0, 0.0, False, replanned)
+        if action not in q:
+            return Verdict("not_allowed", action, step.action, None, 0, 0.0, False, replanned)
+        window = plan.window(action)
+        gaps = [k - now for k in window if k > now] or [now - k for k in window]
+        # Against the riskiest optimal action: a risk that the advice itself might take is no fault.
+        risk = task.risk(row, action) - max(task.risk(row, best) for best in step.optimal)
+        critical = risk >= task.critical_risk - _ROUNDING
+        loss = q[step.action] - q[action]
+        return Verdict(
+            timing, action, step.action, loss, min(gaps, default=0), max(risk, 0.0), critical, replanned
+        )
+
+    def advance(self, row: Row, steps_left: int | None, action: str) -> None:
+        """Follow an action without judging it, as when an attempt is taken up from its records."""
+        self.plan, self._previous, _ = self._locate(row, steps_left)
+        self._marking = self.plan.net.fire(self._previous, action)
+
+    def _locate(self, row: Row, steps_left: int | None) -> tuple[Plan, Marking, bool]:
+        """The plan and marking for a state, and whether that plan is the one that was being followed."""
+        if plan := self.plan:
+            # A plant that has not answered yet is still on the plan, at the step that it was at.
+            for marking in (self._marking, self._previous):
+                due = plan.steps[plan.net.position(marking) :]
+                if due and (due[0].row, due[0].steps_left) == (row, steps_left):
+                    return plan, marking, True
+        plan = self.task.plan(row, steps_left)
+        return plan, plan.net.initial, False

@@ -1,0 +1,129 @@
+"""A solved model as a training task: where the goal is, how far off, and what is dangerous.
+
+Distance is the expected number of steps to the goal under the optimal policy, counted up to `FARTHEST`.
+With a horizon it is measured with all the steps left, so that waiting alone never looks like progress.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from symdp.errors import InputError, Problem, did_you_mean
+from symdp.model.dynamics import chance_next
+from symdp.trainer.plan import Row, make_plan
+
+if TYPE_CHECKING:
+    from symdp.diagrams import Diagram
+    from symdp.model import Model
+    from symdp.solver import Solution
+
+FARTHEST = 100
+CRITICAL_RISK = 0.25
+
+
+def check_conditions(model: Model, goal: str, critical: str | None) -> None:
+    """Refuse a model that lacks the named conditions. This needs no solution."""
+    for name in (goal, critical):
+        if name is not None and name not in model.conditions:
+            known = f"its conditions are {', '.join(model.conditions)}" if model.conditions else ""
+            way_out = did_you_mean(name, model.conditions) or known or f"add `condition {name} (...)` to it"
+            raise InputError(
+                Problem(f"training needs the condition {name}, which {model.name} lacks", note=way_out)
+            )
+
+
+class Task:
+    """What every part of the assistant asks of the solution. It may be shared between threads.
+
+    `goal` and `critical` name conditions of the model. The critical one is `critical` by default, and a
+    model may have none. An error is critical if it adds `critical_risk` to the chance of that condition.
+    """
+
+    def __init__(
+        self,
+        solution: Solution,
+        *,
+        goal: str = "goal",
+        critical: str | None = None,
+        critical_risk: float = CRITICAL_RISK,
+    ) -> None:
+        self.solution, self.model = solution, solution.model
+        check_conditions(self.model, goal, critical)
+        if not 0 < critical_risk <= 1:
+            raise InputError(f"the critical risk must be above 0 and at most 1, not {critical_risk}")
+        self.goal_name, self.critical_name, self.critical_risk = goal, critical or "critical", critical_risk
+        compiled = solution.compiled
+        self.goal = compiled.conditions[goal].differs(0)
+        self.critical = compiled.conditions.get(self.critical_name, compiled.store.zero).differs(0)
+        self._reach = min(FARTHEST, self.model.horizon or FARTHEST)
+        self.plan = lru_cache(4096)(lambda row, steps_left: make_plan(self, row, steps_left))
+        self.distance = lru_cache(4096)(self._distance)
+        self._distances = lru_cache(16)(
+            lambda covering: covering.evaluate(
+                1, until=self._goal_of(covering), discount=1, steps=self._reach
+            )
+        )
+
+    def action_named(self, name: str) -> str:
+        """An action's name as the model spells it."""
+        return self.model.actions[self.model.action_index(name)].name
+
+    def at_goal(self, row: Row) -> bool:
+        return bool(self.goal.at(row))
+
+    def is_critical(self, row: Row) -> bool:
+        return bool(self.critical.at(row))
+
+    def ending(self, before: Row, after: Row) -> Literal["goal", "critical_state"] | None:
+        """How a move of the plant ends an attempt. One that starts in a critical state gets time to leave."""
+        if self.at_goal(after):
+            return "goal"
+        return "critical_state" if self.is_critical(after) and not self.is_critical(before) else None
+
+    def risk(self, row: Row, action: str) -> float:
+        """The chance that the next state is critical."""
+        return chance_next(self.solution.compiled, row, self.model.action_index(action), self.critical)
+
+    def completion(self, start: Row, row: Row) -> float:
+        """The share of the distance at `start` that has been removed, from 0 to 1."""
+        if self.at_goal(row):
+            return 1.0
+        whole = self.distance(start)
+        return max(0.0, 1 - self.distance(row) / whole) if whole else 0.0
+
+    def distances(self) -> Diagram:
+        """The distance from each state in scope."""
+        return self._distances(self.solution).value_diagram()
+
+    def success(self) -> Diagram:
+        """For each state in scope, the chance that optimal play reaches the goal before anything critical."""
+        ended = self.goal | self.critical
+        return self.solution.evaluate(
+            0, final=self.goal, until=ended, discount=1, steps=self._reach
+        ).value_diagram()
+
+    @cached_property
+    def targets(self) -> dict[str, tuple[str, ...]]:
+        """The values that the goal admits, for each variable of which it rules some out."""
+        shares = zip(self.model.variables, self.goal.marginals())
+        return {
+            variable.name: tuple(value for value, share in zip(variable.values, admitted) if share)
+            for variable, admitted in shares
+            if not admitted.all()
+        }
+
+    @cached_property
+    def targets_suffice(self) -> bool:
+        """Whether every state with those values is at the goal."""
+        admitted = (len(self.targets.get(v.name, v.values)) for v in self.model.variables)
+        return self.goal.count(range(len(self.model.variables))) == math.prod(admitted)
+
+    def _distance(self, row: Row) -> float:
+        return float(self._distances(self.solution.covering(row)).values(np.array([row]))[0])
+
+    def _goal_of(self, solution: Solution) -> Diagram:
+        return solution.compiled.conditions[self.goal_name]

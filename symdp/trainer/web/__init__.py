@@ -1,0 +1,11 @@
+"""A course in the browser: plain pages and forms, served by Flask and waitress on loopback."""
+
+from symdp.extras import require
+
+require("flask", extra="trainer")
+require("waitress", extra="trainer")
+
+from symdp.trainer.web.app import create_app  # noqa: E402
+from symdp.trainer.web.server import Server  # noqa: E402
+
+__all__ = ["Server", "create_app"]
