@@ -5,8 +5,10 @@ Throughout, *the advice* is the recommended action in the state that is explaine
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
+
+from symdp.model import Model
 
 RULES = ("utility", "policy", "ranking", "margin")
 """The ways to score a variable's relevance. The first is the default."""
@@ -22,7 +24,7 @@ def plain(data: Any) -> Any:
     if data is None or isinstance(data, str | float | int):
         return data
     if is_dataclass(data):
-        return {field.name: plain(getattr(data, field.name)) for field in fields(data)}
+        return {part.name: plain(getattr(data, part.name)) for part in fields(data) if part.name != "model"}
     if isinstance(data, dict):
         return {key: plain(item) for key, item in data.items()}
     return [plain(item) for item in data]
@@ -190,6 +192,7 @@ class Explanation:
     rule: Rule
     counterfactual: Counterfactual | None  # None if the advice is optimal throughout the scope
     scope: Scope
+    model: Model = field(repr=False, compare=False)
     why_not: WhyNot | None = None
     trajectory: Trajectory | None = None
     chances: tuple[Chance, ...] = ()

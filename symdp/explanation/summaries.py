@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from symdp.explanation.results import Rule, Scope, plain
+from symdp.model import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Tree:
     complete: bool  # no leaf is cut
     steps_left: int | None
     scope: Scope
+    error_bound: float
+    model: Model = field(repr=False)
 
     def walk(self) -> Iterator[tuple[int, Node | None, Node]]:
         """Each node's depth, parent and the node itself, in the order in which they would be printed."""
@@ -52,7 +55,7 @@ class Tree:
             {"depth": depth} | {key: plain(getattr(node, key)) for key in keys}
             for depth, _, node in self.walk()
         ]
-        heading = ("kind", "depth", "complete", "steps_left", "scope")
+        heading = ("kind", "depth", "complete", "steps_left", "scope", "error_bound")
         return {key: plain(getattr(self, key)) for key in heading} | {"nodes": nodes}
 
     def _repr_html_(self) -> str:

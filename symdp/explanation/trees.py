@@ -108,4 +108,5 @@ def _grow(
         for place, (parent, node) in enumerate(entries):
             below.setdefault(parent, []).append(replace(node, children=tuple(children.get(place, ()))))
     complete = not any(node.cut for _, node in levels[-1])
-    return Tree(kind, below[0][0], len(levels) - 1, complete, setting.steps_left, setting.scope)
+    about = setting.steps_left, setting.scope, setting.solution.error_bound, setting.model
+    return Tree(kind, below[0][0], len(levels) - 1, complete, *about)

@@ -80,6 +80,7 @@ def explain(
             rule=widest_rule(setting, setting.not_optimal(a), dict(enumerate(row)), priority)[0],
             counterfactual=nearest_against(setting, row, a, priority),
             scope=setting.scope if setting.solution is solution else replace(setting.scope, extended=True),
+            model=model,
             why_not=None if b is None else contrast(relevance, b, priority, visits, trajectory),
             trajectory=follow(setting, row, trajectory) if trajectory else None,
             chances=tuple(chance_of(setting, row, name, within, compared) for name in conditions),
