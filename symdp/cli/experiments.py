@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING
 from symdp.cli.output import check_output
 from symdp.errors import InputError
 from symdp.files import write_atomically
+from symdp.model import Model
 from symdp.render import plots
+from symdp.render.knowledge import knowledge_for
 from symdp.render.spreadsheet import Cell, to_csv
+from symdp.render.wording import Wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +24,9 @@ def add_output_options(parser: ArgumentParser, *, csv: str, plot: str) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--csv", metavar="FILE", help=f"write {csv}")
     parser.add_argument("--plot", metavar="FILE", help=f"draw {plot}, as .png, .svg or .pdf")
+    parser.add_argument(
+        "--no-knowledge", action="store_true", help="put no notice from MODEL's .toml in a plot"
+    )
 
 
 def check_outputs(args: Namespace, parameters: int = 1) -> None:
@@ -30,6 +36,13 @@ def check_outputs(args: Namespace, parameters: int = 1) -> None:
         plots.check_plot(args.plot, parameters)
         if args.csv is not None and os.path.realpath(args.csv) == os.path.realpath(args.plot):
             raise InputError("--csv and --plot name the same file")
+
+
+def plot_notice(args: Namespace, model: Model) -> str:
+    """What the knowledge file says must go wherever the advice goes."""
+    if args.plot is None or args.no_knowledge:
+        return ""
+    return Wording(model, knowledge_for(model, beside=args.model)).notice
 
 
 def write_outputs(args: Namespace, rows: Iterable[Sequence[Cell]], plot: Callable[[], Figure]) -> None:

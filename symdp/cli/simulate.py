@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from symdp.cli.experiments import add_output_options, check_outputs, write_outputs
-from symdp.cli.options import add_solve_options, add_state_options, open_input, solve_unless_saved
+from symdp.cli.experiments import add_output_options, check_outputs, plot_notice, write_outputs
+from symdp.cli.options import add_solve_options, add_state_options, open_question, solve_unless_saved
 from symdp.cli.output import emit, to_json
 from symdp.cli.progress import progress_bar
 from symdp.render import plots
@@ -27,14 +27,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_outputs(args)
-    model, saved = open_input(args)
+    model, saved = open_question(args)
     options = {name: getattr(args, name) for name in ("episodes", "steps", "steps_left", "seed")}
-    variables = args.variables and args.variables.split(",")
+    variables = args.variables.split(",") if args.variables else None
     plan(model, **options)
     for name in variables or ():
         model.variable_index(name)
-    if args.state is not None:
-        model.encode(args.state)
+    notice = plot_notice(args, model)
 
     solution = solve_unless_saved(args, model, saved)
     record = args.episodes if args.csv else EPISODES if args.plot else 0
@@ -43,5 +42,5 @@ def run(args: Namespace) -> None:
     emit(to_json(simulation.to_dict()) if args.json else simulation_text(simulation))
     shown = args.steps or model.horizon or PLOTTED_STEPS
     write_outputs(
-        args, simulation_rows(simulation), lambda: plots.simulation_plot(simulation, variables or None, shown)
+        args, simulation_rows(simulation), lambda: plots.simulation_plot(simulation, variables, shown, notice)
     )

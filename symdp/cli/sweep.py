@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 
-from symdp.cli.experiments import add_output_options, check_outputs, write_outputs
+from symdp.cli.experiments import add_output_options, check_outputs, plot_notice, write_outputs
 from symdp.cli.options import add_solve_options, add_state_options, model_from, parameters_from
 from symdp.cli.output import emit, note, to_json
 from symdp.cli.progress import progress_bar
@@ -40,6 +40,7 @@ def run(args: Namespace) -> None:
     vary = _varied(args)
     check_outputs(args, len(vary))
     model = model_from(args)
+    notice = plot_notice(args, model)
     names = "jobs refine steps_left tolerance all_states method timeout max_memory"
     options = {name: getattr(args, name) for name in names.split()}
     cluster = nullcontext() if args.scheduler is None else dask_cluster(args.scheduler)
@@ -48,7 +49,7 @@ def run(args: Namespace) -> None:
     emit(to_json(result.to_dict()) if args.json else sweep_text(result))
     if errors := [point.error for point in result.points if point.error]:
         note(f"{len(errors)} of {len(result.points)} points could not be solved. The first:\n{errors[0]}")
-    write_outputs(args, sweep_rows(result), lambda: plots.sweep_plot(result))
+    write_outputs(args, sweep_rows(result), lambda: plots.sweep_plot(result, notice))
 
 
 def _varied(args: Namespace) -> dict[str, str]:
