@@ -177,9 +177,8 @@ def test_dot_and_svg_hold_the_same_words(cli, tmp_path, what):
     assert cli.out("show", model, *what).strip()
     graph = AGraph(string=cli.out("show", model, *what, "--format", "dot"))
     picture = ElementTree.fromstring(cli.out("show", model, *what, "--format", "svg"))
-    assert {part.tag.partition("}")[2] for part in picture.iter()} <= set(
-        ["svg", "title", "rect", "g", "text", "path", "polygon"]
-    )
+    tags = {part.tag.partition("}")[2] for part in picture.iter()}
+    assert tags <= {"svg", "title", "rect", "g", "text", "path", "polygon"}
     boxes = ["".join(box.itertext()) for box in picture.findall("{*}g")]
     labels = [node.attr["label"].replace("\\n", "").replace("\\\\", "\\") for node in graph.nodes()]
     assert boxes and boxes == [label.replace("&amp;", "&") for label in labels]

@@ -1,6 +1,6 @@
 """Solution files with a right checksum and wrong content: each loads and answers, or is refused.
 
-``SYMDP_FUZZ_SECONDS=300`` turns the quick seeded run into a long one.
+With ``--timeout 0``, ``SYMDP_FUZZ_SECONDS=300`` turns the quick seeded run into a long one.
 """
 
 import copy
@@ -21,24 +21,8 @@ from symdp.solver.storage import read_container, write_container
 SECONDS = float(os.environ.get("SYMDP_FUZZ_SECONDS", "0"))
 QUICK_RUN = 300
 ODD = [None, True, 0, 1, -1, 2, 7, 2**31, -(2**63), 10**400, 0.0, 0.5, -1.5, 1e308, 5e-324, np.nan, np.inf]
-ODD += [
-    "",
-    "x0",
-    "now",
-    "next",
-    "#",
-    "^",
-    "/",
-    "dense",
-    "\0",
-    "\ud800",
-    [],
-    [0],
-    [[]],
-    ["/", 1, 0],
-    {},
-    {"a": 0},
-]
+ODD += ["", "x0", "now", "next", "#", "^", "/", "dense", "sparse", "diagrams", "\0", "\ud800"]
+ODD += [[], [0], [[]], ["/", 1, 0], {}, {"a": 0}]
 
 
 @pytest.fixture(scope="module")
@@ -93,26 +77,28 @@ def question(solution):
     assert not np.isnan(solution.value(state, 1 if model.horizon else None))
 
 
+def outcome(originals, seed, path):
+    rng = random.Random(seed)
+    header, arrays = copy.deepcopy(rng.choice(originals))
+    for _ in range(rng.choice([1, 1, 2])):
+        if rng.random() < 0.3:
+            spoil_array(rng, arrays)
+        else:
+            spoil_json(rng, header)
+    write_container(path, header, arrays)
+    try:
+        with limits(timeout=60):
+            question(symdp.load_solution(path))
+    except symdp.InputError:
+        return "refused"
+    except Exception as error:
+        error.add_note(f"seed {seed}")
+        raise
+    return "answered"
+
+
 def test_spoilt_content_is_refused_or_harmless(originals, tmp_path):
     deadline = time.monotonic() + SECONDS
-    seeds = itertools.count(QUICK_RUN) if SECONDS else range(QUICK_RUN)
-    outcomes = set()
-    for seed in itertools.takewhile(lambda _: not SECONDS or time.monotonic() < deadline, seeds):
-        rng = random.Random(seed)
-        header, arrays = copy.deepcopy(rng.choice(originals))
-        for _ in range(rng.choice([1, 1, 2])):
-            if rng.random() < 0.3:
-                spoil_array(rng, arrays)
-            else:
-                spoil_json(rng, header)
-        write_container(tmp_path / "spoilt", header, arrays)
-        try:
-            with limits(timeout=60):
-                question(symdp.load_solution(tmp_path / "spoilt"))
-            outcomes.add("answered")
-        except symdp.InputError:
-            outcomes.add("refused")
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
-    assert outcomes == {"answered", "refused"}
+    endless = itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count(QUICK_RUN))
+    seeds = itertools.chain(range(QUICK_RUN), endless)
+    assert {outcome(originals, seed, tmp_path / "spoilt") for seed in seeds} == {"answered", "refused"}

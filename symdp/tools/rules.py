@@ -47,7 +47,8 @@ def policy_rules(
     with limits():
         setting = setting_of(solution, steps_left)
         most_rules = whole_number(most_rules, "the number of rules", least=1)
-        priority, found, left = _telling_first(setting), [], solution.scope
+        priority, left = _telling_first(setting), solution.scope
+        found: list[tuple[PolicyRule, Diagram]] = []
         waiting = sorted(range(len(setting.actions)), key=lambda a: -setting.optimal(a).mean())
         # Actions take turns, so that a list that is cut short still speaks of each.
         while waiting and len(found) < most_rules:
