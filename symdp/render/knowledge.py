@@ -38,7 +38,6 @@ class VariableNotes:
 class ActionNotes:
     label: Text = field(default_factory=dict)
     purpose: Text = field(default_factory=dict)
-    component: str | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -126,9 +127,8 @@ class _Reader:
         )
 
     def _action(self, entry: Entry) -> ActionNotes:
-        given = self._fields(entry, ("label", "purpose", "component"), "an action")
-        component = self._name(given.get("component"), self.components)
-        return ActionNotes(self._text(given.get("label")), self._text(given.get("purpose")), component)
+        given = self._fields(entry, ("label", "purpose"), "an action")
+        return ActionNotes(self._text(given.get("label")), self._text(given.get("purpose")))
 
     def _unit(self, entry: Entry) -> AuthoredUnit:
         given = self._fields(entry, ("action", "when", "variable", "text", *LEVELS), "a unit")
@@ -241,7 +241,7 @@ class _Reader:
                 note = 'write "some text", or { en = "some text", es = "un texto" }'
                 self.complain(keys, "text is expected here", note, at_value=True)
             elif line := " ".join(_CONTROLS.sub(" ", str(given)).split()):
-                text[language] = line
+                text[language] = unicodedata.normalize("NFC", line)
         return text
 
     def _texts(self, entry: Entry | None, names: Names) -> dict[str, Text]:

@@ -109,10 +109,17 @@ def working(words: Wording, explanation: Explanation) -> Iterator[str | Table]:
         yield Table.of(
             [words.say(f"working.{key}") for key in ("ranked", "change", "depth", "impact")], rows, "<>>>"
         )
-    if path := explanation.path:
-        steps = [words.say("working.root"), *(words.clause(fork.variable, fork.values) for fork in path)]
-        means = column([path[0].before, *(fork.after for fork in path)], bound)
-        yield Table.of([words.say("working.path"), words.say("working.mean")], zip(steps, means), "<>")
+    if table := path_table(words, explanation):
+        yield table
+
+
+def path_table(words: Wording, explanation: Explanation) -> Table | None:
+    """The way through the value tree. None if the value is the same everywhere."""
+    if not (path := explanation.path):
+        return None
+    steps = [words.say("working.root"), *(words.clause(fork.variable, fork.values) for fork in path)]
+    means = column([path[0].before, *(fork.after for fork in path)], explanation.error_bound)
+    return Table.of([words.say("working.path"), words.say("working.mean")], zip(steps, means), "<>")
 
 
 def _first(words: Wording, names: list[str]) -> list[str]:

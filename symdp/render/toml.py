@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -59,6 +60,9 @@ def _syntax_problem(source: Source, message: str) -> Problem:
         line, column = map(int, numbers)
         offset = sum(len(before) + 1 for before in source.text.split("\n")[: line - 1]) + column - 1
     hint = next((hint for start, hint in _HINTS.items() if cause.startswith(start)), "")
+    if not (character := source.text[offset : offset + 1]).isascii():
+        name = unicodedata.name(character, "special character").lower()
+        hint = f"there is a {name} here: outside a text, type only plain letters, spaces and quotes"
     return Problem(f"this is not TOML: {cause[:1].lower()}{cause[1:]}", Location(source, offset), hint)
 
 

@@ -28,12 +28,6 @@ def tree_text(tree: Tree, model: Model | None = None, bound: float = 0.0) -> str
     return "\n".join(lines)
 
 
-def tree_html(tree: Tree) -> str:
-    from html import escape
-
-    return f"<pre>{escape(tree_text(tree))}</pre>"
-
-
 def tree_title(tree: Tree) -> str:
     kind = "" if tree.scope.all_states else "reachable "
     states = f"{count(tree.scope.states)} {kind}state{'s' * (tree.scope.states != 1)}"

@@ -188,7 +188,7 @@ class Reasons:
         return "", None
 
     def _causes(self) -> list[str]:
-        """The variables that alone can change the advice, in a state that can arise. The chief one is first."""
+        """The variables that alone can change the advice, in a state that can arise, chief one first."""
         explanation = self.explanation
         if self.lone or self.tied:
             return []  # what displaces one of several best actions is no reason to prefer it
