@@ -102,3 +102,9 @@ def test_spoilt_content_is_refused_or_harmless(originals, tmp_path):
     endless = itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count(QUICK_RUN))
     seeds = itertools.chain(range(QUICK_RUN), endless)
     assert {outcome(originals, seed, tmp_path / "spoilt") for seed in seeds} == {"answered", "refused"}
+
+
+def test_a_model_in_which_no_variable_matters(tmp_path):
+    text = "(variables (x a b) (y a b)) action go x (0.5 0.5) endaction action rest 1 endaction discount 0.5"
+    symdp.solve(symdp.loads(text + " reward (3)")).save(tmp_path / "saved")
+    assert symdp.load_solution(tmp_path / "saved").q_values("x=a,y=b") == pytest.approx({"go": 6, "rest": 5})

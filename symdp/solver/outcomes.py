@@ -94,7 +94,7 @@ class Outcomes:
         self.subjects = _integers(subjects)
         self.flat = compiled.store.flatten([*usual, *others, *compiled.allowed])
         self.preconditions = np.arange(len(subjects), len(self.flat.roots), dtype=np.int32)
-        departs = self.tables.T >= len(ordered)
+        departs = self.tables.T >= max(1, len(ordered))  # a variable outside the set has 0
         self.departures = self.tables.T[departs]
         self.departure_bounds = _integers([0, *departs.sum(axis=1).cumsum()])
 
