@@ -72,6 +72,12 @@ def test_every_error_is_reported_in_one_run(cli, write):
     assert {10, 15} <= {error["line"] for error in json.loads(out)["errors"]}
 
 
+def test_the_knowledge_file_is_checked_too(cli, write):
+    path = write(SLOPPY)
+    path.with_suffix(".toml").write_text('[variables.idel]\nlabel = "idling"\n')
+    assert "did you mean idle?" in cli.refusal("check", path)
+
+
 def test_a_flood_of_one_kind_is_cut_short(cli, write):
     path = write(SLOPPY + "".join(f"action waste{i} 100 endaction\n" for i in range(14)))
     assert "and 5 more actions never optimal" in cli.out("check", path)

@@ -11,6 +11,7 @@ from symdp.cli.options import add_solve_options, open_input, solve_unless_saved
 from symdp.cli.output import emit, to_json
 from symdp.errors import InputError
 from symdp.model import Model
+from symdp.render.knowledge import knowledge_for
 from symdp.render.summary import counted, model_dict, size_text
 from symdp.tools.lint import PATIENCE, Report, lint, problem_dict
 
@@ -20,6 +21,9 @@ _HAND_WRITTEN = 2**18  # bytes; in a larger file, a repeated tree is reported on
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--all-warnings", action="store_true", help=f"show more than {_SHOWN} of a kind")
+    parser.add_argument(
+        "--knowledge", metavar="FILE", help="check this too (default: the .toml beside MODEL)"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, with every error or warning")
     add_solve_options(parser)
 
@@ -30,6 +34,7 @@ def run(args: Namespace) -> None:
     )
     try:
         model, saved = open_input(args, located=not large)
+        knowledge_for(model, args.knowledge, beside=args.model)
     except InputError as error:
         if args.json:
             emit(to_json({"errors": list(map(problem_dict, error.problems)), "warnings": []}))

@@ -11,24 +11,14 @@ from symdp.errors import InputError
 from symdp.limits import checkpoint
 from symdp.model.model import Model, Variable
 from symdp.render.graphs import Arrow, Box, Graph, to_dot, to_svg
+from symdp.render.wording import runs
 
 MAX_NODES = 200_000
 
 
-def value_runs(variable: Variable, values: Sequence[str]) -> list[list[str]]:
-    """Each value alone, or the two ends of a range: three or more neighbours of an ordered variable."""
-    runs: list[list[str]] = []
-    for value in values:
-        if runs and variable.ordered and variable.index(value) == variable.index(runs[-1][-1]) + 1:
-            runs[-1].append(value)
-        else:
-            runs.append([value])
-    return [part for run in runs for part in ([[run[0], run[-1]]] if len(run) > 2 else [[v] for v in run])]
-
-
 def value_set(variable: Variable, values: Sequence[str]) -> str:
     """Some of a variable's values, such as ``1, 4..7``."""
-    return ", ".join(map("..".join, value_runs(variable, values)))
+    return ", ".join(f"{run[0]}..{run[-1]}" if len(run) > 1 else run[0] for run in runs(variable, values))
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from symdp.errors import InputError
 from symdp.explanation import Node, Tree, policy_tree, value_tree
 from symdp.limits import checkpoint
 from symdp.render import numbers
-from symdp.render.diagrams import value_runs
 from symdp.render.graphs import printable
+from symdp.render.wording import runs
 
 if TYPE_CHECKING:
     from symdp.model.model import Model, Variable
@@ -162,8 +162,8 @@ def latex(solution: Solution, tree: Tree) -> str:
     def test(variable: Variable, values: tuple[str, ...]) -> str:
         if len(values) == 1:
             return f"{name(variable.name)} = {name(values[0])}"
-        runs = (r", \dots, ".join(map(name, run)) for run in value_runs(variable, values))
-        return rf"{name(variable.name)} \in \{{{', '.join(runs)}\}}"
+        spans = (r", \dots, ".join(map(name, run[:1] + run[1:][-1:])) for run in runs(variable, values))
+        return rf"{name(variable.name)} \in \{{{', '.join(spans)}\}}"
 
     def result(leaf: Node) -> str:
         if leaf.actions:

@@ -39,7 +39,11 @@ class Finding:
 
 def problem_dict(problem: Problem) -> dict[str, Any]:
     where = problem.where
-    place = {"line": where and where.line, "column": where and where.column}
+    place = {
+        "file": where and where.source.name,
+        "line": where and where.line,
+        "column": where and where.column,
+    }
     return {"message": problem.message, "note": problem.note, **place}
 
 
@@ -146,6 +150,8 @@ class _Linter:
 
     def useless_actions(self) -> Iterator[Problem]:
         solution, horizon = self.solution, self.model.horizon
+        if horizon == 0:
+            return
         among = "state" if self.reachable is None else "state that init reaches"
         for a, action in enumerate(self.model.actions):
             if not self.compiled.allowed[a].any():

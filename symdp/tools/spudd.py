@@ -54,7 +54,8 @@ def to_spudd(model: Model) -> str:
 
     writer = _Writer(model, [part for _, parts in sections for part in parts])
     declared = (f"  ({model.variables[i].name} {' '.join(model.variables[i].values)})" for i in order)
-    ending = f"horizon {model.horizon}" if model.horizon else f"tolerance {model.tolerance or _TOLERANCE!r}"
+    tolerance = model.tolerance or _TOLERANCE
+    ending = f"tolerance {tolerance!r}" if model.horizon is None else f"horizon {model.horizon}"
     lines = ["(variables", *declared, ")\n", *writer.definitions]
     lines += [writer.section(heading, parts) for heading, parts in sections]
     return "\n".join([*lines, f"discount {_number(model.discount)}", ending, ""])
