@@ -25,6 +25,7 @@ DIV = cython.declare(cython.int, -7)
 LE = cython.declare(cython.int, -8)
 RESTRICT = cython.declare(cython.int, -10)
 SINK = cython.declare(cython.int, -11)
+ELIMINATE = cython.declare(cython.int, -12)  # plus the operator
 
 ZERO = cython.declare(cython.int, 2)  # node 0 means "none"
 ONE = cython.declare(cython.int, 6)
@@ -32,6 +33,7 @@ INFINITY = cython.declare(cython.double, float("inf"))
 NAN = cython.declare(cython.double, float("nan"))
 MASK = cython.declare(cython.ulonglong, 0xFFFFFFFFFFFFFFFF)
 GOLDEN = cython.declare(cython.ulonglong, 0x9E3779B97F4A7C15)
+LUSH = cython.declare(cython.int, 40)  # steps of a mix, past which its result is worth simplifying
 MOST_CELLS = 2**31 - 2**16
 
 
@@ -88,6 +90,7 @@ class Forest:
     length: cython.int
     room: cython.int
     hashed: cython.int
+    care: cython.int
     unique_mask: cython.longlong
     cache_mask: cython.longlong
     used = cython.declare(cython.int, visibility="readonly")
@@ -285,7 +288,7 @@ class Forest:
                 return b
         elif t == ADD and a == ZERO:
             return b
-        elif t in (ADD, SUB) and b == ZERO:
+        elif (t in (ADD, SUB) and b == ZERO) or (t == DIV and b == ONE):
             return a
         if self.cells[a] < self.bottom or self.cells[b] < self.bottom:
             return 0
@@ -388,6 +391,28 @@ class Forest:
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
+    def abstract(self, t: cython.int, node: cython.int, gone: cython.int) -> cython.int:
+        """The sum, greatest or least of a node's cofactors at a level."""
+        level: cython.int = self.cells[node]
+        v: cython.int
+        if level > gone:
+            return self.combine(MUL, node, self.leaf(self.arity[gone])) if t == ADD else node
+        result: cython.int = self.recall(ELIMINATE + t, node, gone)
+        if result:
+            return result
+        if level == gone:
+            result = self.cells[node + 2]
+            for v in range(1, self.arity[level]):
+                result = self.combine(t, result, self.cells[node + 2 + v])
+            return self.remember(ELIMINATE + t, node, gone, result)
+        base: cython.int = self.reserve(level)
+        for v in range(self.arity[level]):
+            result = self.abstract(t, self.cells[node + 2 + v], gone)
+            self.stack[base + v] = result
+        return self.remember(ELIMINATE + t, node, gone, self.pop_node(level, base))
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
     def average(self, node: cython.int, plan: cython.int[::1], at: cython.int) -> cython.int:
         """See `expect`. The plan for this node's level lies at `at + 2 * level`."""
         level: cython.int = self.cells[node]
@@ -400,11 +425,13 @@ class Forest:
         odds: cython.int = plan[at + 2 * level + 1]
         result: cython.int
         v: cython.int = 0
+        before: cython.longlong = self.work  # the last mix
         if odds < 0:
             base: cython.int = self.reserve(level)
             for v in range(self.arity[level]):
                 result = self.average(self.cells[node + 2 + v], plan, at)
                 self.stack[base + v] = result
+            before = self.work
             result = self.pop_branch(level, base)
         else:
             while plan[odds + v] != ONE:  # the values after a certain one are never visited
@@ -414,7 +441,10 @@ class Forest:
                 v -= 1
                 if plan[odds + v] != ZERO:
                     mixed: cython.int = self.average(self.cells[node + 2 + v], plan, at)
+                    before = self.work
                     result = self.combine(plan[odds + v], mixed, result)
+        if self.work - before > LUSH:
+            result = self.simplify(result, self.care)
         self.memo[slot] = result
         self.work += 1
         return result
@@ -446,19 +476,44 @@ class Forest:
         self.height = 0
         return self.simplify(node, care)
 
+    def eliminate(self, t: cython.int, node: cython.int, level: cython.int) -> int:
+        self.height = 0
+        return self.abstract(t, node, level)
+
+    def vector(self, level: cython.int, values: list[float]) -> int:
+        i: cython.int
+        for i in range(self.arity[level]):
+            self.stack[i] = self.leaf(values[i])
+        return self.pop_node(level, 0)
+
+    def entries(self, node: cython.int, level: cython.int) -> dict[int, float] | None:
+        """The inverse of `vector`, without the zeros. None if the node tests another level."""
+        found: dict = {}
+        v: cython.int
+        for v in range(self.arity[level]):
+            below: cython.int = self.child(node, level, v)
+            if self.cells[below] < self.bottom:
+                return None
+            if below != ZERO:
+                found[v] = self.reals[(below >> 1) + 1]
+        return found
+
     def branch(self, level: cython.int, children: list[int]) -> int:
         i: cython.int
         for i in range(self.arity[level]):
             self.stack[i] = children[i]
         return self.pop_branch(level, 0)
 
-    def expect(self, node: cython.int, plan: cython.int[::1], count: cython.int) -> list[int]:
+    def expect(
+        self, node: cython.int, plan: cython.int[::1], count: cython.int, care: cython.int
+    ) -> list[int]:
         """A node's mean under each of `count` ways to draw the variables, in one memoised pass each.
 
         For each way and level the plan has two numbers: the first way that agrees with it from there down
         (or -1 if it keeps all those variables), and where the plan lists that level's odds (or -1).
+        The means hold inside `care`. Carried along, the states outside it could cost exponentially more.
         """
-        self.height, self.length = 0, 0
+        self.height, self.length, self.care = 0, 0, care
         self.enlist(node, self.bottom)
         self.memo = zeros(cython.cast(cython.longlong, count) * self.length, np.int32)
         results = [self.average(node, plan, 2 * (self.bottom + 1) * way) for way in range(count)]

@@ -112,16 +112,18 @@ class Diagram:
 
     def cofactors(self, variable: int) -> list[Diagram]:
         """This function with a variable fixed to each of its values."""
+        if self.variable == variable:
+            return self.children
         return [self.cofactor({variable: value}) for value in range(self.store.sizes[variable])]
 
     def sum_out(self, variable: int) -> Diagram:
-        return reduce(Diagram.__add__, self.cofactors(variable))
+        return self.store.eliminate("add", self, variable)
 
     def max_out(self, variable: int) -> Diagram:
-        return reduce(Diagram.maximum, self.cofactors(variable))
+        return self.store.eliminate("max", self, variable)
 
     def min_out(self, variable: int) -> Diagram:
-        return reduce(Diagram.minimum, self.cofactors(variable))
+        return self.store.eliminate("min", self, variable)
 
     # Structure
 

@@ -102,6 +102,13 @@ class Store:
         with self._lock:
             return self._result(self._forest.branch(self._level[variable], [*map(self._node, children)]))
 
+    def vector(self, variable: int, values: list[float]) -> Diagram:
+        """The function of one variable that has the given values."""
+        if len(values) != self.sizes[variable]:
+            raise ValueError("a vector needs a number for each value")
+        with self._lock:
+            return self._result(self._forest.vector(self._level[variable], values))
+
     def indicator(self, variable: int, values: Iterable[int]) -> Diagram:
         """1 where the variable has one of the values."""
         return self.cube({variable: values})
@@ -168,6 +175,16 @@ class Store:
         with self._lock:
             return self._result(self._forest.restrict(self._node(diagram), self._node(care)))
 
+    def eliminate(self, operator: str, diagram: Diagram, variable: int) -> Diagram:
+        with self._lock:
+            node = self._forest.eliminate(OPERATORS[operator], self._node(diagram), self._level[variable])
+            return self._result(node)
+
+    def entries(self, diagram: Diagram, variable: int) -> dict[int, float] | None:
+        """The numbers other than 0 in a vector, by value. None if the diagram tests another variable."""
+        with self._lock:
+            return self._forest.entries(diagram._node, self._level[variable])
+
     def root(self, diagram: Diagram) -> tuple[int, list[Diagram]]:
         with self._lock:
             level, children = self._forest.root(diagram._node)
@@ -185,11 +202,12 @@ class Store:
             rest += probability
         return tuple(reversed(odds))
 
-    def expect(self, diagram: Diagram, draws: Draws) -> list[Diagram]:
-        """The diagram's mean after each draw, as a function of the variables before it."""
+    def expect(self, diagram: Diagram, draws: Draws, care: Diagram | None = None) -> list[Diagram]:
+        """The diagram's mean after each draw, as a function of the variables before it, inside `care`."""
         with self._lock:
             plan = np.concatenate([draws.plan, np.array([*map(self._node, draws.odds)], np.int32)])
-            return [*map(self._wrap, self._forest.expect(self._node(diagram), plan.data, draws.count))]
+            means = self._forest.expect(self._node(diagram), plan.data, draws.count, self._node(care or 1))
+            return [*map(self._wrap, means)]
 
     # To and from arrays
 

@@ -2,31 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from typing import TYPE_CHECKING
 
 from symdp.diagrams import Diagram
-from symdp.model.compiler import Compiler, fold
-from symdp.model.expressions import Expression, Sum
+from symdp.model.compiler import Compiler, fold, summands
+from symdp.model.expressions import Expression
 from symdp.model.order import structural_order
 
 if TYPE_CHECKING:
     from symdp.model.model import Model
-
-_MOST_TERMS = 10_000  # sums that share sums can spell out exponentially many
-
-
-def summands(expression: Expression | None) -> Iterator[Expression]:
-    """The terms of a sum, nested sums included."""
-    stack, opened = [expression] if expression else [], 0
-    while stack:
-        part = stack.pop()
-        if isinstance(part, Sum) and (opened := opened + 1) <= _MOST_TERMS:
-            stack += reversed(part.operands)
-        else:
-            yield part
 
 
 class CompiledModel(Compiler):

@@ -6,7 +6,7 @@ under all current ones, so what hangs from a table's last test of the state is a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from symdp.diagrams import Diagram, Store
@@ -14,6 +14,19 @@ from symdp.model.expressions import Expression, Normalised, Number, Sum, Switch,
 
 if TYPE_CHECKING:
     from symdp.model.model import Model
+
+_MOST_TERMS = 10_000  # sums that share sums can spell out exponentially many
+
+
+def summands(expression: Expression | None) -> Iterator[Expression]:
+    """The terms of a sum, nested sums included."""
+    stack, opened = [expression] if expression else [], 0
+    while stack:
+        part = stack.pop()
+        if isinstance(part, Sum) and (opened := opened + 1) <= _MOST_TERMS:
+            stack += reversed(part.operands)
+        else:
+            yield part
 
 
 def fold(combine: Callable[[Diagram, Diagram], Diagram], parts: Sequence[Diagram]) -> Diagram:
@@ -48,7 +61,9 @@ class Compiler:
             elif isinstance(part, Vector):
                 if target is None:
                     raise ValueError("a vector has meaning only in a variable's table")
-                made = store.branch(n + target, [*map(number, part.entries)])
+                made = store.vector(
+                    n + target, [e if isinstance(e, float) else number(e) for e in part.entries]
+                )
             elif isinstance(part, Normalised):
                 operand = done[part.operands[0]]
                 made = operand / operand.sum_out(n + part.variable)

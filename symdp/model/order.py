@@ -1,19 +1,24 @@
 """A static order of the variables, from the model's structure and never from its order of declaration.
 
 A diagram stays narrow where little must be remembered from one level to the next. So the order keeps
-variables that meet in a table close together: it places them one by one, leaving as few as it can that
-still have a neighbour to come.
+variables that meet in a table or a reward close together: it places them one by one, leaving as few as it can that
+still have a neighbour to come. Of the two directions it takes the one that starts nearer the rewards, since
+those variables decide which of the others matter.
 """
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING
 
 from symdp.model.expressions import Expression, Number, Switch, Vector, bottom_up
+from symdp.model.compiler import summands
 
 if TYPE_CHECKING:
     from symdp.model.model import Model
 
+_SMALL_TERM = 4  # variables; a term of more says little about which belong together
 _EFFORT = 4000  # candidates weighed, after which no further first variable is tried
 
 
@@ -25,24 +30,47 @@ def _members(mask: int) -> list[int]:
     return members
 
 
-def _neighbours(model: Model, rank: list[int]) -> list[set[int]]:
-    """Each variable's parents and children, all numbered by rank."""
-    tables = {(x, table) for action in model.actions for x, table in enumerate(action.tables) if table}
-    tested: dict[Expression, int] = {}
-    for part in bottom_up(table for _, table in tables):
-        mask = 1 << rank[part.variable] if isinstance(part, Switch) else 0
-        if not isinstance(part, Number | Vector):
-            for operand in part.operands:
-                mask |= tested[operand]
-        tested[part] = mask
-    parents = [0] * len(rank)
-    for x, table in tables:
-        parents[rank[x]] |= tested[table] & ~(1 << rank[x])
-    neighbours = [set(_members(mask)) for mask in parents]
-    for x, mask in enumerate(parents):
-        for parent in _members(mask):
-            neighbours[parent].add(x)
-    return neighbours
+class _Structure:
+    """What each table and each term of the payoff tests, as bit masks of variables numbered by rank."""
+
+    def __init__(self, model: Model, rank: list[int]) -> None:
+        tables = {(x, table) for action in model.actions for x, table in enumerate(action.tables) if table}
+        payoff = {*model.rewards.values(), *(action.cost for action in model.actions)}
+        terms = {term for expression in payoff for term in summands(expression)}
+        terms |= {action.precondition for action in model.actions if action.precondition}
+        tested: dict[Expression, int] = {}
+        for part in bottom_up([*(table for _, table in tables), *terms]):
+            mask = 1 << rank[part.variable] if isinstance(part, Switch) else 0
+            if not isinstance(part, Number | Vector):
+                for operand in part.operands:
+                    mask |= tested[operand]
+            tested[part] = mask
+        self.parents = [0] * len(rank)
+        for x, table in tables:
+            self.parents[rank[x]] |= tested[table]
+        self.terms = {tested[term] for term in terms}
+
+    def neighbours(self) -> list[set[int]]:
+        """Each variable's parents and children, and those that it meets in a small term."""
+        masks = self.parents.copy()
+        for term in (term for term in self.terms if term.bit_count() <= _SMALL_TERM):
+            for x in _members(term):
+                masks[x] |= term
+        neighbours = [set(_members(mask)) - {x} for x, mask in enumerate(masks)]
+        for x, around in enumerate(neighbours):
+            for other in around:
+                neighbours[other].add(x)
+        return neighbours
+
+    def distances(self) -> dict[int, int]:
+        """The steps that each variable needs to reach the payoff, if it can."""
+        distances: dict[int, int] = {}
+        seen, front, steps = 0, reduce(or_, self.terms, 0), 0
+        while front:
+            distances |= dict.fromkeys(_members(front), steps)
+            seen |= front
+            front, steps = reduce(or_, (self.parents[x] for x in _members(front))) & ~seen, steps + 1
+        return distances
 
 
 def _grow(neighbours: list[set[int]], first: int) -> tuple[int, list[int]]:
@@ -72,7 +100,12 @@ def structural_order(model: Model) -> list[int]:
     if not by_name:
         return []
     rank = sorted(range(len(by_name)), key=by_name.__getitem__)
-    neighbours = _neighbours(model, rank)
+    structure = _Structure(model, rank)
+    neighbours, distances = structure.neighbours(), structure.distances()
     tries = max(1, _EFFORT // len(rank) ** 2)
     firsts = sorted(range(len(rank)), key=lambda x: len(neighbours[x]))[:: -(-len(rank) // tries)]
-    return [by_name[x] for x in min(_grow(neighbours, first) for first in firsts)[1]]
+    order = min(_grow(neighbours, first) for first in firsts)[1]
+    along = [distances[x] for x in order if x in distances]
+    if sum((2 * place + 1 - len(along)) * steps for place, steps in enumerate(along)) < 0:
+        order.reverse()
+    return [by_name[x] for x in order]

@@ -120,6 +120,24 @@ def play(
             means[slots - 1 - k] = total
 
 
+def dot(x: cython.double[::1], y: cython.double[::1]) -> float:
+    """The inner product, summed in one fixed order on every machine."""
+    i: cython.Py_ssize_t
+    even: cython.double = x[0] * y[0] if len(x) % 2 else 0.0
+    odd: cython.double = 0
+    for i in range(len(x) % 2, len(x), 2):
+        even += x[i] * y[i]
+        odd += x[i + 1] * y[i + 1]
+    return even + odd
+
+
+def add_multiple(x: cython.double[::1], share: cython.double, y: cython.double[::1]) -> None:
+    """``x += share * y``, with no array in between."""
+    i: cython.Py_ssize_t
+    for i in range(len(x)):
+        x[i] += share * y[i]
+
+
 def mark_operands(
     kinds: cython.int[::1], operands: cython.int[::1], bounds: cython.int[::1], needed: cython.uchar[::1]
 ) -> None:

@@ -6,7 +6,7 @@ Costs are counted, in units of about a nanosecond, and never timed.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -133,8 +133,8 @@ class Dense:
 class Structured:
     """Backups on diagrams. As the value grows, it moves to better orders of the variables."""
 
-    def __init__(self, job: Job, begin: Begin) -> None:
-        self.job, self._begin, self.work = job, begin, 0.0
+    def __init__(self, job: Job, begin: Begin, order: Sequence[int] | None = None) -> None:
+        self.job, self._begin, self._order, self.work = job, begin, order, 0.0
         self._current: tuple[DiagramSpace, Run[Diagram]] | None = None
         self._last_backup = 0.0
         self._sift_at = 200.0
@@ -142,10 +142,7 @@ class Structured:
     def finish(self, allowance: float, report: Report | None) -> Finished | None:
         try:
             if self._current is None:
-                care = self.job.reached(allowance)
-                with care.store.budget(allowance / 4 / _STEP):
-                    space = DiagramSpace(self.job.outcomes, care)
-                    self._current = space, self._begin(space)
+                self._current = self._set_up(self._order, self.job.reached(allowance), allowance / 4)
             while not (run := self._current[1]).done:
                 ahead = max(self.job.backups - run.backups, min(self.job.backups, 5))
                 self._reorder(*self._current, min(allowance, ahead * self._last_backup))
@@ -158,6 +155,20 @@ class Structured:
         except OverBudget:
             return None
         return Finished(*self._current, self.work)
+
+    def _set_up(
+        self, order: Sequence[int] | None, care: Diagram, most: float, run: Run[Diagram] | None = None
+    ) -> tuple[DiagramSpace, Run[Diagram]]:
+        """A space in a new order or the job's own, with a run that starts afresh or takes over."""
+        outcomes = self.job.outcomes
+        compiled = outcomes.compiled if order is None else CompiledModel(outcomes.compiled.model, order)
+        with compiled.store.budget(most / _STEP):
+            outcomes = outcomes if order is None else Outcomes(compiled, self.job.variables)
+            space = DiagramSpace(outcomes, compiled.store.adopt(care))
+            heir = self._begin(space)
+            if run:
+                heir.take_over(run, compiled.store.adopt)
+        return space, heir
 
     def _step(self, space: DiagramSpace, run: Run[Diagram], most: float) -> None:
         before = space.store.work
@@ -177,12 +188,8 @@ class Structured:
             return
         places, moved, last = set(better), iter(better), self._last_backup
         order = [next(moved) if x in places else x for x in space.compiled.order]
-        compiled = CompiledModel(space.compiled.model, order)
         try:  # a smaller value need not mean a cheaper backup, so the new order has to prove itself
-            with compiled.store.budget(forecast / 4 / _STEP):
-                space = DiagramSpace(Outcomes(compiled, space.variables), compiled.store.adopt(space.care))
-                heir = self._begin(space)
-                heir.take_over(run, compiled.store.adopt)
+            space, heir = self._set_up(order, space.care, forecast / 4, run)
             self._step(space, heir, 2 * last + 3e6)
         except OverBudget:
             self._last_backup = last

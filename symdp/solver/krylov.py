@@ -10,12 +10,17 @@ import numpy as np
 
 from symdp.diagrams import Floats
 from symdp.limits import checkpoint
+from symdp.solver import _passes
 
 _DIRECTIONS = 12  # kept before a restart
 
 
 def _dot(x: Floats, y: Floats) -> float:
-    return float((x * y).sum())
+    return _passes.dot(x.data, y.data)
+
+
+def _add(x: Floats, share: float, y: Floats) -> None:
+    _passes.add_multiple(x.data, share, y.data)
 
 
 def fixed_point(
@@ -37,20 +42,22 @@ def fixed_point(
         basis: list[tuple[Floats, Floats]] = []
         while len(basis) < _DIRECTIONS and np.abs(rest).max() > reduction / 2:
             checkpoint(2 * b.nbytes)
-            direction = image = rest
+            direction = image = rest.copy()
             for _ in range(power):
                 image = step(image)
             image = direction - image
             before = _dot(image, image)
             for old_direction, old_image in basis:
                 share = _dot(image, old_image)
-                direction, image = direction - share * old_direction, image - share * old_image
+                _add(direction, -share, old_direction)
+                _add(image, -share, old_image)
             norm = _dot(image, image)
             if not norm > 1e-20 * before:
                 break
             basis.append((direction / norm**0.5, image / norm**0.5))
             share = _dot(rest, basis[-1][1])
-            x, rest = x + share * basis[-1][0], rest - share * basis[-1][1]
+            _add(x, share, basis[-1][0])
+            _add(rest, -share, basis[-1][1])
         x = x + rest
         for _ in range(power - 1):  # plain steps damp the errors that a power of M cannot see
             x = b + step(x)

@@ -58,7 +58,7 @@ class DiagramSpace:
     def expect(self, value: Diagram) -> list[Diagram]:
         """``E[value(s') | s, a]`` for each action."""
         draws, pending = self._draws
-        means = self.store.expect(value, draws)
+        means = self.store.expect(value, draws, self.care)
         return [self.compiled.expectation(mean, a) if pending[a] else mean for a, mean in enumerate(means)]
 
     def count(self) -> int:

@@ -36,10 +36,8 @@ def _number_outcomes(
 
     def number(row: Diagram) -> int:
         if row not in done:
-            variable, children = store.root(row)
-            chances = [*map(store.constant_value, children or [row] * size)]
-            if variable in (-1, n + x) and None not in chances:
-                outcome = (-1, tuple(v for v, p in enumerate(chances) if p), tuple(filter(None, chances)))
+            if (chances := store.entries(row, n + x)) is not None:
+                outcome = (-1, tuple(chances), tuple(chances.values()))
             else:
                 parent = min(row.support - {n + x}, key=store.levels.__getitem__)
                 outcome = (
@@ -53,7 +51,7 @@ def _number_outcomes(
     top, rows = store.cut(filter(None, tables), n + compiled.order[0])
     leaves = np.array([*map(number, rows)], float)
     moving = iter(store.unflatten(top.with_leaves(leaves)))
-    return numbers, [next(moving) if table else store.branch(x, range(size)) for table in tables]
+    return numbers, [next(moving) if table else store.vector(x, [*range(size)]) for table in tables]
 
 
 class Outcomes:

@@ -22,6 +22,7 @@ from symdp.solver.outcomes import Outcomes
 WAYS = ("sparse", "dense", "diagrams")
 
 _FIRST_ALLOWANCE = 4e6
+_UPTURN_FROM = 2.5e8
 _FEW_STATES = 5e7  # the allowance within which a search beats loading dd and taking images
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,8 @@ class Race(Job):
 
     def _winner(self, begin: Begin, budget: float, report: Report | None) -> Finished:
         sparse, dense, structured = Sparse(self), Dense(self), Structured(self, begin)
+        # Sifting moves one variable at a time, and cannot find that the whole order is upside down.
+        upturned = Structured(self, begin, self.outcomes.compiled.order[::-1])
         allowance = min(_FIRST_ALLOWANCE, budget)
         while True:
             if space := dense.space(allowance, sure=min(4, budget / allowance)):
@@ -44,6 +47,8 @@ class Race(Job):
             if space := sparse.space(allowance):
                 return Finished(space, begin(space), sparse.work)
             if finished := structured.finish(allowance, report):
+                return finished
+            if allowance >= _UPTURN_FROM and (finished := upturned.finish(allowance / 4, None)):
                 return finished
             if allowance >= budget:
                 raise OverBudget
