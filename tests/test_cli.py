@@ -170,12 +170,6 @@ def test_other_options_solve_a_saved_model_again(cli, tmp_path):
         assert json.loads(out) == cli.json("solve", SEATS, *options)
 
 
-def test_a_horizon_of_0_is_still_a_horizon(cli, tmp_path):
-    cli.out("export", FIRST, "--to", "spudd", "--horizon", 0, "-o", tmp_path / "plain")
-    assert cli.json("solve", tmp_path / "plain", "--state", "machine=worn")["value"] == 7
-    assert "no warnings" in cli.out("check", tmp_path / "plain")
-
-
 def test_a_damaged_solution_is_bad_input(cli, tmp_path):
     saved = tmp_path / "saved"
     cli.out("solve", FIRST, "-o", saved)

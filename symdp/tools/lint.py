@@ -150,8 +150,6 @@ class _Linter:
 
     def useless_actions(self) -> Iterator[Problem]:
         solution, horizon = self.solution, self.model.horizon
-        if horizon == 0:
-            return
         among = "state" if self.reachable is None else "state that init reaches"
         for a, action in enumerate(self.model.actions):
             if not self.compiled.allowed[a].any():
