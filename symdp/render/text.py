@@ -76,7 +76,7 @@ def remarks(words: Wording, explanation: Explanation) -> Iterator[str]:
         yield words.say("scope.rough", bound=bound_text(explanation.error_bound))
     if explanation.steps_left is not None and explanation.counterfactual:
         yield words.say("scope.horizon")
-    if not scope.all_states:
+    if scope.extended or not scope.all_states:
         yield words.say("scope.extended" if scope.extended else "scope.reachable", scope.states)
     if not words.novice and any(not neighbour.reachable for neighbour in explanation.neighbours):
         yield words.say("scope.apart")

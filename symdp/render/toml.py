@@ -38,10 +38,11 @@ class Document:
             raise InputError(f"{source.name} nests too deeply, or has a number that is too long") from None
 
     def complain(self, keys: Keys, message: str, note: str = "", *, at_value: bool = False) -> None:
-        if len(self.problems) < MOST_PROBLEMS:
-            while keys not in self._places:
-                keys = keys[:-1]
-            self.problems.append(Problem(message, Location(self.source, self._places[keys][at_value]), note))
+        while keys not in self._places:
+            keys = keys[:-1]
+        self.problems.append(Problem(message, Location(self.source, self._places[keys][at_value]), note))
+        if len(self.problems) >= MOST_PROBLEMS:
+            self.finish()
 
     def finish(self) -> None:
         """Raise `InputError` if anything was wrong."""

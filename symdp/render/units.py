@@ -162,8 +162,10 @@ class Reasons:
         explanation = self.explanation
         name, rule = explanation.relevant_variable, explanation.relevance_rule
         if name is None:
+            if explanation.excluded and not any(explanation.leaders.values()):
+                return self.say("outlook.none_included")
             if not any(explanation.leaders.values()):
-                return "" if self.causes else self.say("outlook.none")
+                return self.say("outlook.none")
             return self.say(f"outlook.none_{rule}")
         if name in self.causes:
             return ""
