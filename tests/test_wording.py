@@ -130,7 +130,7 @@ def test_ties_have_their_own_wording_and_no_invented_reason():
     )
     assert "no single one matters here." in text and "Variable" not in text
     either = "action p endaction action q endaction reward (x (a (0)) (b (y (a (0)) (b (1)))))"
-    assert "No single variable matters here." in told(TWO.format(either), "x=a,y=a")
+    assert "No single variable matters to the expected payoff." in told(TWO.format(either), "x=a,y=a")
 
 
 def test_a_lone_action_has_its_own_wording(rover):

@@ -65,9 +65,9 @@ def run(args: Namespace) -> None:
         return
     if args.state is None and model.initial_state is None:
         lack = "has no init" if model.init is None else "starts in one of several states"
-        example = ",".join(f"{variable.name}={variable.values[0]}" for variable in model.variables[:8])
+        example = ",".join(f"{variable.name}={variable.values[0]}" for variable in model.variables[:40])
         raise StateError(
-            f"the model {lack}, so give a state: --state {example}{',...' * bool(model.variables[8:])}"
+            f"the model {lack}, so give a state: --state {example}{',...' * bool(model.variables[40:])}"
         )
     solution = solve_unless_saved(args, model, saved)
     explanation = symdp.explain(solution, args.state, **options)

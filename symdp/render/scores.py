@@ -87,8 +87,9 @@ def working(words: Wording, explanation: Explanation) -> Iterator[str | Table]:
     """For an advanced reader: the accuracy, the way through the value tree, and how `ranking` scored."""
     bound, ranking = explanation.error_bound, explanation.ranking
     sentences = [words.say("working.value", value=precise(explanation.value, bound), bound=bound_text(bound))]
-    share = percent(explanation.rule.states / explanation.scope.states)
-    sentences.append(words.say("working.rule", explanation.rule.states, share=share))
+    if explanation.rule.conditions:
+        share = percent(explanation.rule.states / explanation.scope.states)
+        sentences.append(words.say("working.rule", explanation.rule.states, share=share))
     sentences.append(words.say("working.relevance", rule=explanation.relevance_rule))
     for reason in ("isolated", "steady", "no_effect"):
         if names := [words.variable(name) for name, why in ranking.dropped.items() if why == reason]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from symdp.explanation.results import Rule
 from symdp.explanation.summaries import RuleSurvey, Standing, Survey
 from symdp.files import StrPath
 from symdp.model import Model
@@ -15,7 +16,8 @@ from symdp.render.scores import variable_name
 from symdp.render.units import too_long
 from symdp.render.wording import Wording
 
-_ROWS = 8  # for one rule, below the advanced level
+_ROWS, _REGIONS = 8, 3  # for one rule, below the advanced level
+_SAMPLED = 0.001  # as a bound, this keeps a sampled share to whole percent
 
 
 def describe_survey(
@@ -41,7 +43,7 @@ def describe_survey(
             words.say("scope.excluded", variables=words.some([*map(words.variable, survey.excluded)]))
         )
     content = {"scope": (" ".join(opening),)}
-    rules = {rule: tuple(_blocks(words, survey, rule)) for rule in survey.rules}
+    rules = {rule: tuple(filter(None, _blocks(words, survey, rule))) for rule in survey.rules}
     found = (content | rules | {"notes": (words.notice,)}).items()
     return plain_text([Section(key, "", blocks) for key, blocks in found], width)
 
@@ -54,40 +56,35 @@ def _blocks(words: Wording, survey: Survey, rule: str) -> Iterator[str | Table]:
         yield f"{opening}{sampled} {words.say('survey.nothing')}"
         return
     shown = leading if words.advanced else leading[:_ROWS]
-    rows = [
-        (
-            variable_name(words, standing.variable),
-            percent(standing.share, _spread(standing)),
-            percent(standing.share_with_ties, _spread(standing)),
-            _where(words, standing, survey.scope.states),
-        )
-        for standing in shown
-    ]
-    last = "interval" if result.sample else "where"
+    heading = ["variable", "first", "with_ties", "interval"][: 4 if result.sample else 3]
+    rows = [_row(words, standing) for standing in shown]
     yield opening + sampled
-    heading = [words.say(f"survey.{key}") for key in ("variable", "first", "with_ties", last)]
-    yield Table.of(heading, rows, "<>><", " ".join(_notes(words, result, len(leading) - len(shown))))
+    yield Table.of([words.say(f"survey.{key}") for key in heading], rows, "<>><"[: len(heading)])
+    for standing in shown if words.advanced else shown[:_REGIONS]:
+        for region in standing.where if words.advanced else standing.where[:1]:
+            yield _where(words, standing.variable, region, survey.scope.states)
+    yield " ".join(_notes(words, result, len(leading) - len(shown)))
 
 
-def _spread(standing: Standing) -> float:
-    """A sampled share is given in whole percent, beside its interval."""
-    return 0.0006 if standing.interval else 0.0
+def _row(words: Wording, standing: Standing) -> list[str]:
+    name, shares = variable_name(words, standing.variable), (standing.share, standing.share_with_ties)
+    if standing.interval is None:
+        return [name, *map(percent, shares)]
+    low, high = map(percent, standing.interval)
+    interval = words.say("grammar.range", first=low, last=high)
+    return [name, *(percent(share, _SAMPLED) for share in shares), interval]
 
 
-def _where(words: Wording, standing: Standing, states: int) -> str:
-    if standing.interval:
-        low, high = (percent(end) for end in standing.interval)
-        return words.say("grammar.range", first=low, last=high)
-    regions = []
-    for region in standing.where if words.advanced else standing.where[:1]:
-        if not region.conditions:
-            return words.say("survey.everywhere")
-        long = too_long(words, region.conditions)
-        text = (
-            words.say("survey.long", len(region.conditions)) if long else words.situation(region.conditions)
-        )
-        regions.append(f"{text} ({percent(region.states / states)})")
-    return words.say("survey.or").join(regions)
+def _where(words: Wording, variable: str, region: Rule, states: int) -> str:
+    if not region.conditions:
+        return ""  # the table's 100% has said it
+    conditions = (
+        words.say("survey.long", len(region.conditions))
+        if too_long(words, region.conditions)
+        else words.situation(region.conditions)
+    )
+    share = percent(region.states / states)
+    return words.say("survey.where", variable=words.variable(variable), conditions=conditions, share=share)
 
 
 def _notes(words: Wording, result: RuleSurvey, hidden: int) -> Iterator[str]:

@@ -173,8 +173,12 @@ class Reasons:
         sentence = self.say(f"outlook.{rule}", fact=fact, action=self.action)
         if peers := len(explanation.leaders[rule]) - 1:
             sentence += self.say("outlook.peers", peers)
-        idle = name not in self.flips and name not in explanation.left_out and explanation.counterfactual
-        return self.say("outlook.idle" if idle and not self.tied else "outlook.plain", sentence=sentence)
+        if name in self.flips:
+            kind = "plain" if any(flip.reachable for flip in self.flips[name]) else "unreal"
+        else:
+            idle = name not in explanation.left_out and explanation.counterfactual and not self.tied
+            kind = "idle" if idle else "plain"
+        return self.say(f"outlook.{kind}", sentence=sentence)
 
     def _advice(self) -> str:
         action, left = self.words.action(self.explanation.action), self.explanation.steps_left

@@ -145,15 +145,15 @@ class Wording:
         return self._predicated([variable], values)
 
     def clauses(self, conditions: Mapping[str, str | Sequence[str]]) -> list[str]:
-        """A clause for each condition, but one for three or more variables of which the same is said."""
+        """A clause for each condition, unless they are so alike that variables had better share them."""
         groups: dict[str, tuple[list[str], Sequence[str]]] = {}
         for name, given in conditions.items():
             values = [given] if isinstance(given, str) else given
             key = self._said(name, values) or self._predicate(name, values, 1)
             groups.setdefault(key, ([], values))[0].append(name)
-        clauses = []
+        clauses, crowded = [], any(len(names) > 2 for names, _ in groups.values())
         for names, values in groups.values():
-            if len(names) > 2:
+            if crowded and len(names) > 1:
                 clauses.append(self._predicated(sorted(names, key=self.model.variable_index), values))
             else:
                 clauses += [self.clause(name, values) for name in names]
@@ -165,8 +165,14 @@ class Wording:
 
     def settings(self, state: Mapping[str, str]) -> list[str]:
         """Values for a table: ``drum pressure 4``, or without a label ``Pd=4``."""
-        labelled = ((name, self.heading(name), self.value(name, value)) for name, value in state.items())
-        return [f"{label}{'=' if label == name else ' '}{value}" for name, label, value in labelled]
+        return [
+            self.bare(self._said(name, [value])) or self._setting(name, value)
+            for name, value in state.items()
+        ]
+
+    def _setting(self, name: str, value: str) -> str:
+        label = self.heading(name)
+        return f"{label}{'=' if label == name else ' '}{self.value(name, value)}"
 
     def _said(self, variable: str, values: Sequence[str]) -> str:
         says = self.knowledge.variable(variable).says
