@@ -581,7 +581,6 @@ class Forest:
         made: cython.int[::1] = zeros(len(code), np.int32)
         at: cython.Py_ssize_t = 0
         v: cython.int
-        root: cython.int
         while at < len(code):
             level: cython.int = levels[code[at]]
             for v in range(self.arity[level]):

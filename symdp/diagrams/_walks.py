@@ -103,7 +103,7 @@ def count(
     leaves: cython.const[cython.double][::1],
     sizes: cython.const[cython.int][::1],
     total: object,
-) -> object:
+) -> int:
     """How many of `total` assignments reach a leaf that is not 0, in exact integers."""
     hits: list = [0] * len(code)
     at: cython.Py_ssize_t = 0

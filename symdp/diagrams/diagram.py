@@ -224,7 +224,7 @@ class Diagram:
             raise ValueError("the diagram tests a variable that is not counted")
         total = math.prod(self.store.sizes[variable] for variable in chosen)
         checkpoint(24 * len(flat.code))
-        return int(_walks.count(flat.code.data, flat.roots[0], flat.leaves.data, flat.sizes.data, total))
+        return _walks.count(flat.code.data, flat.roots[0], flat.leaves.data, flat.sizes.data, total)
 
     def pick(self) -> dict[int, int] | None:
         """The values along one path to a leaf that is not 0, if there is one."""

@@ -31,7 +31,7 @@ class Flat:
         return Flat(self.sizes, self.code, self.roots, leaves)
 
     def renamed(self, variables: Sequence[int]) -> Flat:
-        """The same function with variable i called `variables[i]`, fit only for another store to unflatten."""
+        """The same function with variable i called `variables[i]`, only for another store to unflatten."""
         code = self.code.copy()
         code[self.nodes] = np.array(variables, np.int32)[code[self.nodes]]
         return Flat(self.sizes, code, self.roots, self.leaves)
@@ -101,7 +101,7 @@ class Flat:
 
 
 def checked_rows(rows: ArrayLike, sizes: Integers) -> Integers:
-    """Rows as the compiled walks take them. Raises `InputError` unless column j holds values of variable j."""
+    """Rows as the compiled walks take them. Raises `InputError` unless column j fits variable j."""
     array = np.asarray(rows)
     if array.ndim != 2 or array.shape[1] > len(sizes) or (array.size and array.dtype.kind not in "iub"):
         raise InputError("expected a two-dimensional array of integers, with a column for each variable")

@@ -6,10 +6,13 @@ arrays, and needs neither reference counts nor a store.
 
 from __future__ import annotations
 
+from copy import copy
+
 import numpy as np
 
 from symdp.diagrams import _walks
 from symdp.diagrams.diagram import Diagram
+from symdp.diagrams.flat import Integers
 from symdp.limits import checkpoint
 
 _GROWTH = 1.2  # a variable turns back once it has made the diagram this much larger
@@ -20,7 +23,9 @@ class _Layers:
     def __init__(self, diagram: Diagram) -> None:
         flat, support = diagram.flat, diagram.support
         self.variables = [x for x in diagram.store.order if x in support]
-        self.edges, self.counts, self.work = [], [], 0
+        self.edges: list[Integers] = []
+        self.counts: list[int] = []  # of the nodes in each layer that really branch
+        self.work = 0
         nodes = np.array(flat.roots, np.int32)
         for x in self.variables:
             checkpoint(16 * len(nodes) * int(flat.sizes[x]))
@@ -43,17 +48,23 @@ class _Layers:
         variables[i], variables[i + 1] = variables[i + 1], variables[i]
         return level + step
 
-    def sift(self, x: int) -> None:
-        """Leave a variable at the level where the diagram is smallest."""
-        level = self.variables.index(x)
-        start = best = self.size, level, self.variables, self.edges, self.counts
+    def copy(self) -> _Layers:
+        twin = copy(self)
+        twin.variables, twin.edges, twin.counts = self.variables.copy(), self.edges.copy(), self.counts.copy()
+        return twin
+
+    def sift(self, x: int) -> _Layers:
+        """The layers with a variable at the level where the diagram is smallest."""
+        best, work = self, self.work
         for step in (-1, 1):
-            self.size, level, self.variables, self.edges, self.counts = *start[:2], *map(list, start[2:])
-            while 0 <= level + step < len(self.variables) and self.size <= _GROWTH * best[0]:
-                level = self.move(level, step)
-                if self.size < best[0]:
-                    best = self.size, level, *map(list, (self.variables, self.edges, self.counts))
-        self.size, _, self.variables, self.edges, self.counts = best
+            layers, level = self.copy(), self.variables.index(x)
+            while 0 <= level + step < len(self.variables) and layers.size <= _GROWTH * best.size:
+                level = layers.move(level, step)
+                if layers.size < best.size:
+                    best = layers.copy()
+            work += layers.work - self.work
+        best.work = work
+        return best
 
 
 def sifted(diagram: Diagram, budget: float) -> tuple[list[int], float]:
@@ -68,5 +79,5 @@ def sifted(diagram: Diagram, budget: float) -> tuple[list[int], float]:
         for _, x in sorted(zip(layers.counts, layers.variables), key=lambda level: -level[0]):
             checkpoint()
             if layers.work < budget:
-                layers.sift(x)
+                layers = layers.sift(x)
     return layers.variables, layers.size / max(first, 1)

@@ -54,7 +54,7 @@ class Store:
 
     def _node(self, operand: Diagram | float) -> int:
         if not isinstance(operand, Diagram):
-            return self._forest.leaf(float(operand))
+            return int(self._forest.leaf(float(operand)))
         if operand.store is not self:
             raise ValueError("the diagrams belong to different stores: see Store.adopt")
         return operand._node
@@ -71,12 +71,12 @@ class Store:
             alive = [diagram for handle in self._handles.values() if (diagram := handle()) is not None]
             self._forest.collect(alive, self._handles)
             self._collect_at = max(_SMALL, 4 * self._forest.nodes)
-            return self._forest.nodes
+            return int(self._forest.nodes)
 
     @property
     def work(self) -> int:
         """The number of steps that operations have taken so far."""
-        return self._forest.work
+        return int(self._forest.work)
 
     @contextmanager
     def budget(self, work: float) -> Iterator[None]:
@@ -141,7 +141,7 @@ class Store:
     def from_rows(
         self, variables: Sequence[int], rows: ArrayLike, values: ArrayLike, default: float = 0.0
     ) -> Diagram:
-        """The function with the given value at each row (a column per variable), and the default elsewhere."""
+        """The given value at each row (a column per variable), and the default elsewhere."""
         trie = self.trie(variables, rows)
         leaves = np.append(default, np.broadcast_to(np.asarray(values, float), len(np.asarray(rows))))
         return self.unflatten(trie.with_leaves(leaves[trie.leaves.astype(np.intp)]))[0]
@@ -249,7 +249,7 @@ class Draws:
                     self.odds += odds
                 plan[way, store.levels[variable], 1] = places[odds]
         owners = [-1] * len(draws)
-        for level in range(int((plan[:, :, 1] >= 0).any(axis=0).nonzero()[0].max(initial=-1)), -1, -1):
+        for level in range(int(np.nonzero(plan[:, :, 1] >= 0)[1].max(initial=-1)), -1, -1):
             first = {(-1, -1): -1}
             suffixes = zip(owners, plan[:, level, 1].tolist())
             plan[:, level, 0] = owners = [

@@ -47,7 +47,7 @@ class CompiledModel(Compiler):
     def tables(self) -> list[list[Diagram | None]]:
         """For each action and variable, the probability of its next value, or None if it is kept."""
         return [
-            [table and self._normalised(table, i) for i, table in enumerate(action.tables)]
+            [self._normalised(table, i) if table else None for i, table in enumerate(action.tables)]
             for action in self.model.actions
         ]
 

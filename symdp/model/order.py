@@ -1,9 +1,9 @@
 """A static order of the variables, from the model's structure and never from its order of declaration.
 
 A diagram stays narrow where little must be remembered from one level to the next. So the order keeps
-variables that meet in a table or a reward close together: it places them one by one, leaving as few as it can that
-still have a neighbour to come. Of the two directions it takes the one that starts nearer the rewards, since
-those variables decide which of the others matter.
+variables that meet in a table or a reward close together: it places them one by one, leaving as few as it
+can that still have a neighbour to come. Of the two directions it takes the one that starts nearer the
+rewards, since those variables decide which of the others matter.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING
 
-from symdp.model.expressions import Expression, Number, Switch, Vector, bottom_up
 from symdp.model.compiler import summands
+from symdp.model.expressions import Expression, Number, Switch, Vector, bottom_up
 
 if TYPE_CHECKING:
     from symdp.model.model import Model

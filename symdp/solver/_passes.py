@@ -189,7 +189,7 @@ def contract(
     """Play part of a dense tape, depth first, a batch of nodes at a time, so that it stays in the cache.
 
     Level 0 is the values, at the start of `space`. A level's row holds: the length of a node's vector, where
-    its batch lies in `space`, how many nodes a batch has, the first node of the batch, the next node, the end.
+    its batch lies in `space`, the nodes in a batch, the first node of the batch, the next node, the end.
     """
     level: cython.Py_ssize_t = 1
     last: cython.Py_ssize_t = levels.shape[0] - 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from symdp.diagrams import Diagram, Flags, Flat, Floats, Integers
 from symdp.model.compiled import CompiledModel
 from symdp.solver.payoff import Payoff
 
-F = TypeVar("F", Floats, Diagram)
-"""A function of the state. Both kinds have the operators of arithmetic."""
+F = TypeVar("F", bound=Any)
+"""A function of the state. An array or a diagram: both have the operators of arithmetic."""
+
+F_co = TypeVar("F_co", covariant=True)
 
 Slack = Callable[[Floats], Floats]
 """From the best Q to how far under it an action is still optimal."""
@@ -36,18 +38,18 @@ class Operator(Protocol[F]):
         """A guess at the fixed point, and how many backups should pass before another."""
 
 
-class Choices(Protocol[F]):
+class Choices(Protocol[F_co]):
     """Q, for one next value."""
 
     def at(self, rows: Integers) -> Floats:
         """Q of each row and action. The rows must be covered."""
 
-    def q(self, a: int) -> F: ...
+    def q(self, a: int) -> F_co: ...
 
-    def optimal(self, a: int, slack: Slack) -> F:
+    def optimal(self, a: int, slack: Slack) -> F_co:
         """1 where an action is optimal."""
 
-    def policy(self, slack: Slack) -> F:
+    def policy(self, slack: Slack) -> F_co:
         """The first optimal action."""
 
 
@@ -91,4 +93,5 @@ class Space(Protocol[F]):
 def optimal_mask(q: Floats, slack: Slack) -> Flags:
     """Which actions are optimal in each row of Q."""
     best = q.max(axis=1, keepdims=True)
-    return np.greater_equal(q, best - slack(best))
+    optimal: Flags = q >= best - slack(best)
+    return optimal

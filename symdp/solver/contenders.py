@@ -83,30 +83,33 @@ class Sparse:
         self._per_state = _READ * reads + job.actions * (_PAIR + _PAIR_BACKUP * job.backups)
 
     @cached_property
-    def _search(self) -> Search:
+    def search(self) -> Search:
         return Search(self.job.outcomes, self.job.start)
 
-    def space(self, allowance: float) -> TapeSpace | None:
+    def _forecast(self, tracer: Tracer) -> float:
+        job = self.job
+        job.states = max(job.states, tracer.states)
+        ahead = (job.states - tracer.traced) * min(job.actions / 2, tracer.visits / (tracer.traced + 1))
+        self.work = job.states * self._per_state + (tracer.visits + ahead) * _VISIT
+        self.work += tracer.entries * _ENTRY_BACKUP * job.backups
+        return self.work
+
+    def advance(self, allowance: float) -> bool:
+        """Search on while the whole job looks affordable. True once all is traced."""
         job = self.job
 
         def affordable(tracer: Tracer) -> bool:
-            job.states = max(job.states, tracer.states)
-            ahead = (job.states - tracer.traced) * min(job.actions / 2, tracer.visits / (tracer.traced + 1))
-            self.work = job.states * self._per_state + (tracer.visits + ahead) * _VISIT
-            self.work += tracer.entries * _ENTRY_BACKUP * job.backups
-            return (
-                self.work <= allowance
-                and job.states * job.actions <= _MOST_PAIRS
-                and tracer.entries <= _MOST_ENTRIES
-            )
+            fits = tracer.states * job.actions <= _MOST_PAIRS and tracer.entries <= _MOST_ENTRIES
+            return self._forecast(tracer) <= allowance and fits
 
         if job.states > min(allowance / self._per_state, _MOST_PAIRS / job.actions):
-            return None
-        return (
-            TapeSpace("sparse", job.outcomes, self._search.tape())
-            if self._search.advance(affordable)
-            else None
-        )
+            return False
+        finished = self.search.advance(affordable)
+        self._forecast(self.search.tracer)
+        return finished
+
+    def space(self, allowance: float) -> TapeSpace | None:
+        return TapeSpace("sparse", self.job.outcomes, self.search.tape()) if self.advance(allowance) else None
 
 
 class Dense:

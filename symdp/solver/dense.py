@@ -11,6 +11,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,18 @@ def fits_densely(outcomes: Outcomes) -> bool:
     return bool(len(outcomes.uncertain)) and not outcomes.same_step and pairs <= _MOST_PAIRS
 
 
+class _Axes(NamedTuple):
+    """The first axes of an order, and the level that they lead to."""
+
+    work: float
+    order: tuple[int, ...]
+    parents: frozenset[int]
+    contexts: int  # assignments to the parents
+    nodes: int
+    ways: int  # combinations of tables
+    length: int
+
+
 def _order_of_axes(outcomes: Outcomes) -> list[int]:
     """The order that a beam search expects to take the least work."""
     compiled, variables = outcomes.compiled, outcomes.variables.tolist()
@@ -40,33 +53,27 @@ def _order_of_axes(outcomes: Outcomes) -> list[int]:
     tables = {x: {row[x]: a for a, row in enumerate(compiled.tables)}.values() for x in variables}
     parents = {x: frozenset().union(*(compiled.parents(a, x) for a in tables[x])) for x in variables}
     # The nodes of a level are bounded by the combinations of outcomes, and by those of parents and tables.
-    beam = [(0.0, [], frozenset[int](), 1, 1, 1, states)]
+    beam = [_Axes(0.0, (), frozenset(), 1, 1, 1, states)]
     for _ in variables:
-        best: dict[frozenset[int], tuple[float, list[int], frozenset[int], int, int, int, int]] = {}
+        best: dict[frozenset[int], _Axes] = {}
         for work, order, seen, contexts, combinations, ways, length in beam:
+            checkpoint()
             for x in (x for x in variables if x not in order):
                 wider = contexts * math.prod(sizes[p] for p in parents[x] - seen)
                 more = min(actions, ways * len(tables[x]))
                 nodes = min(combinations * counts[x], wider * more)
                 total = work + nodes * (length * _ENTRY + _NODE)
                 key = frozenset([*order, x])
-                if key not in best or total < best[key][0]:
-                    best[key] = (
-                        total,
-                        [*order, x],
-                        seen | parents[x],
-                        wider,
-                        nodes,
-                        more,
-                        length // sizes[x],
-                    )
-        beam = sorted(best.values(), key=lambda entry: entry[0])[: min(1 + states * actions // 50_000, 200)]
-    return beam[0][1]
+                if key not in best or total < best[key].work:
+                    rest = length // sizes[x]
+                    best[key] = _Axes(total, (*order, x), seen | parents[x], wider, nodes, more, rest)
+        beam = sorted(best.values(), key=lambda axes: axes.work)[: min(1 + states * actions // 50_000, 200)]
+    return list(beam[0].order)
 
 
 @dataclass(frozen=True)
 class DenseProgram:
-    """Nodes level by level, sorted by parent. Node 0 is the values. The means are a zero and the last level."""
+    """Nodes level by level, sorted by parent. Node 0 is the values. The means are 0 and the last level."""
 
     outcomes: Outcomes
     lengths: Integers
@@ -98,7 +105,9 @@ class DenseProgram:
     def _pieces(self) -> list[Integers]:
         """Ranges of the last level, with their ancestors, as `contract` takes them."""
         count = int(np.clip(self.cost / max(4e5, 32 * self.lengths[0]), 1, max(8, self.cost / 1e7)))
-        cuts = np.unique(np.linspace(self.firsts[-2], self.firsts[-1], count + 1).astype(np.int64))
+        cuts = np.array(
+            sorted({*np.linspace(self.firsts[-2], self.firsts[-1], count + 1).astype(int).tolist()})
+        )
         levels = np.zeros((len(cuts) - 1, len(self.lengths), 6), np.int64)
         batches = np.maximum(1, np.minimum(_BATCH // self.lengths, np.diff(self.firsts)))
         levels[:, :, 0], levels[:, :, 2] = self.lengths, batches
@@ -152,7 +161,8 @@ def dense_tape(outcomes: Outcomes) -> Tape | None:
     rows = np.zeros((states, len(outcomes.sizes)), row_type(outcomes))
     for x, size, length in zip(order, sizes.tolist(), lengths[1:].tolist()):
         rows.reshape(-1, size, length, rows.shape[1])[:, :, :, x] = np.arange(size)[:, None]
-    nodes, count, levels = np.zeros((states, actions), np.int32), 1, []
+    nodes, count = np.zeros((states, actions), np.int32), 1
+    levels: list[tuple[Integers, Integers]] = []
     numbers = outcomes.flat.leaves.astype(np.int32)
     for x in order:
         width = int(outcomes.counts[x])

@@ -47,7 +47,7 @@ class Run(ABC, Generic[F]):
     def stage(self, steps: int) -> F:
         value = self.kept[steps]
         if isinstance(value, Flat) and isinstance(self.value, Diagram):
-            return self.value.store.unflatten(value)[0]
+            value = self.value.store.unflatten(value)[0]
         return cast(F, value)
 
     def recall(self, kept: dict[int, F], backups: int, bound: float) -> None:

@@ -65,7 +65,7 @@ class DiagramSpace:
         return self.care.count(self.variables)
 
     def covers(self, rows: Integers) -> Flags:
-        return self.at(self.care, rows) != 0
+        return self.at(self.care, rows).astype(bool)
 
     def region(self) -> Diagram:
         return self.care
@@ -178,7 +178,8 @@ class DiagramChoices:
 
     def at(self, rows: Integers) -> Floats:
         leaves = [self._flat.leaves_at(rows, a) for a in range(len(self._means))]
-        return self._payoff.at(rows) + self._flat.leaves[np.transpose(leaves)]
+        means: Floats = self._flat.leaves[np.transpose(leaves)]
+        return self._payoff.at(rows) + means
 
     def _q(self, a: int) -> Diagram:
         shared, own = self._payoff.split

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from symdp.solver.tape import Program, Tape
 from symdp.solver.threads import for_each
 
 _PAIRS = 2**18  # of rows and actions, worked on at a time
+_KEPT_PAIRS = 2**25  # up to which the gains are kept from one stage's policy to the next
 _TRIE = 2**20  # rows that become a diagram at a time
 _NOBODY = np.zeros(0, np.int32)
 
@@ -39,7 +40,7 @@ class TapeOperator:
         choices = sum(len(piece.places) for piece in pieces)
         self.cost = program.cost + choices + 5000
         self._shares = [pieces[i :: 1 + choices // (2 * _PAIRS)] for i in range(1 + choices // (2 * _PAIRS))]
-        self._last_policy = _NOBODY
+        self._last_policy: Integers = _NOBODY
 
     def _choose(self, value: Floats, chosen: Integers = _NOBODY) -> Floats:
         checkpoint(value.nbytes)
@@ -117,6 +118,9 @@ class TapeSpace:
         self.way, self.outcomes, self.tape = way, outcomes, tape
         self.variables = frozenset(outcomes.variables.tolist())
         self.compiled, self._store = outcomes.compiled, outcomes.compiled.store
+        self._gains = lru_cache(1)(lambda payoff: [payoff.at(tape.rows[rows]) for rows in self.slices()])
+        self._ending = lru_cache(1)(lambda until, final: (self.lift([until]) != 0, self.lift(final)))
+        self._shape: tuple[Integers, int, Integers] = _NOBODY, 0, _NOBODY
 
     def slices(self) -> Iterator[slice]:
         count, actions = self.tape.places.shape
@@ -150,7 +154,11 @@ class TapeSpace:
         return self._whole_trie.with_leaves(np.append(0.0, function)[self._whole_trie.leaves.astype(int)])
 
     def thaw(self, flat: Flat) -> Floats:
-        return flat.leaves[flat.leaves_at(self.tape.rows)]
+        code, root, found = self._shape  # a horizon's stored stages all have one shape
+        if flat.code is not code or flat.roots[0] != root:
+            found = flat.leaves_at(self.tape.rows)
+            self._shape = flat.code, flat.roots[0], found
+        return flat.leaves[found]
 
     def lower(self, function: Floats) -> Diagram:
         if len(function) <= _TRIE:
@@ -175,12 +183,14 @@ class TapeSpace:
 
     def following(self, payoff: Payoff, policy: Floats, until: Diagram | None = None) -> TapeOperator:
         tape, pieces = self.tape, []
-        stopped, final = (self.lift([until]) != 0, self.lift(payoff.final)) if until else (None, None)
-        for rows in self.slices():
+        kept = self._gains(payoff) if tape.places.size <= _KEPT_PAIRS else None
+        for k, rows in enumerate(self.slices()):
             chosen = policy[rows].astype(np.intp)
-            pairs = np.arange(len(chosen)), chosen
-            places, gains = tape.places[rows][pairs], payoff.at(tape.rows[rows])[pairs]
-            if stopped is not None and final is not None:
+            pairs = np.arange(len(chosen)) * tape.places.shape[1] + chosen
+            places = tape.places[rows].take(pairs)
+            gains = (kept[k] if kept else payoff.at(tape.rows[rows])).take(pairs)
+            if until:
+                stopped, final = self._ending(until, payoff.final)
                 places[stopped[rows]] = tape.program.nowhere
                 gains = np.where(stopped[rows], final[rows], gains)
             pieces.append(_Piece(rows, np.arange(1, len(chosen) + 1, dtype=np.int32), places, gains))

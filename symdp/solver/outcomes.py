@@ -92,7 +92,7 @@ class Outcomes:
         self.subjects = _integers(subjects)
         self.flat = compiled.store.flatten([*usual, *others, *compiled.allowed])
         self.preconditions = np.arange(len(subjects), len(self.flat.roots), dtype=np.int32)
-        departs = self.tables.T >= max(1, len(ordered))  # a variable outside the set has 0
+        departs = max(1, len(ordered)) <= self.tables.T  # a variable outside the set has 0
         self.departures = self.tables.T[departs]
         self.departure_bounds = _integers([0, *departs.sum(axis=1).cumsum()])
 
@@ -130,9 +130,9 @@ class Layout:
     @cached_property
     def remembered(self) -> Integers:
         """For each variable, the bits that matter from its level down: theirs, and all same-step parents'."""
-        awaited = np.unique(self._outcomes.awaits[self._outcomes.awaits >= 0])
+        awaited = set(self._outcomes.awaits.tolist()) - {-1}
         bits, masks = np.zeros(self.words, np.uint64), np.zeros((len(self.word), self.words), np.uint64)
-        for x in [*awaited.tolist(), *self._outcomes.variables[::-1].tolist()]:
+        for x in [*awaited, *self._outcomes.variables[::-1].tolist()]:
             bits[self.word[x]] |= self.mask[x] << np.uint64(self.shift[x])
             masks[x] = bits
         return masks.ravel()

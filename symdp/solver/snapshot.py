@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -65,12 +66,16 @@ def restore(model: Model, header: Mapping[str, Any], arrays: Mapping[str, NDArra
     n = len(model.variables)
     sizes = np.array([len(variable.values) for variable in model.variables], np.int32)
 
-    def flat(code: str, root: object, leaves: str) -> Flat:
-        _require(code in arrays and leaves in arrays and type(root) is int and abs(root) < 2**31)
-        parts = {"code": arrays[code], "roots": np.array([root], np.int32), "leaves": arrays[leaves]}
-        found = Flat.from_arrays(sizes, parts)
-        _require((np.abs(found.leaves) < 1e300).all())
-        return found
+    @cache
+    def shape(code: str, root: int, count: int) -> Flat:
+        parts = {"code": arrays[code], "roots": np.array([root], np.int32), "leaves": np.zeros(count)}
+        return Flat.from_arrays(sizes, parts)
+
+    def flat(code: str, root: Any, name: str) -> Flat:
+        _require(code in arrays and name in arrays and type(root) is int and abs(root) < 2**31)
+        leaves = np.ascontiguousarray(arrays[name])
+        _require(leaves.dtype == np.float64 and leaves.ndim == 1 and (np.abs(leaves) < 1e300).all())
+        return shape(code, root, len(leaves)).with_leaves(leaves)
 
     _require(isinstance(header, Mapping) and header.get("way") in WAYS and _counts(header.get("iterations")))
     _require(all(type(header.get(name)) is float and 0 <= header[name] < math.inf for name in _NUMBERS))
@@ -91,18 +96,9 @@ def restore(model: Model, header: Mapping[str, Any], arrays: Mapping[str, NDArra
     )
     with limits():
         compiled = CompiledModel(model, order)
-        start = compiled.store.unflatten(flat("start_code", header.get("start_root"), "start_leaves"))[
-            0
-        ].differs(0)
-        _require(
-            start.any()
-            and (
-                compiled.init is None
-                and start.is_constant
-                or compiled.init
-                and not (compiled.init.differs(0) & ~start).any()
-            )
-        )
+        (start,) = compiled.store.unflatten(flat("start_code", header.get("start_root"), "start_leaves"))
+        start = start.differs(0)
+        _require(not ((compiled.init or compiled.store.one).differs(0) & ~start).any())
         payoff = Payoff.of(compiled)
         space = Race(Outcomes(compiled, compiled.live), start, model.horizon).space(header["way"])
         run = optimisation(payoff, header["tolerance"])(space)

@@ -69,7 +69,7 @@ def solve(
             else compiled.diagram(model.init).differs(0)
         )
         begin = optimisation(
-            payoff, tolerance, method == METHODS[1], warm_start and _guess(warm_start, compiled)
+            payoff, tolerance, method == METHODS[1], _guess(warm_start, compiled) if warm_start else None
         )
         finished = Race(Outcomes(compiled, compiled.live), start, model.horizon).finish(
             begin, report=progress

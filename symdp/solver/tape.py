@@ -36,7 +36,7 @@ class Program(Protocol):
 
 @dataclass(frozen=True)
 class Tape:
-    """A state for each row, and the place of its mean under each action. `find` gives states' rows, or < 0."""
+    """Each row's state, and the place of its mean under each action. `find` numbers states, or is < 0."""
 
     rows: Integers
     places: Integers
@@ -111,7 +111,7 @@ class Search:
         first = np.zeros((start.count(outcomes.variables.tolist()), len(outcomes.sizes)), np.int32)
         if first.size:
             first[:, outcomes.variables] = start.rows(outcomes.variables.tolist())
-        self.tracer.numbers(first, True)
+        self.tracer.numbers(first.data, True)
 
     def advance(self, affordable: Callable[[Tracer], bool]) -> bool:
         """Go on, in ever longer strides, while the test passes. True once all is traced."""
@@ -135,6 +135,6 @@ class Search:
 
         def find(states: Integers) -> Integers:
             with lock:
-                return tracer.numbers(np.ascontiguousarray(states, np.int32), False)
+                return tracer.numbers(np.ascontiguousarray(states, np.int32).data, False)
 
         return Tape(rows, *_finish(self.outcomes, tracer), find)

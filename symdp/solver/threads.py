@@ -12,7 +12,8 @@ from symdp.limits import checkpoint
 
 _Piece = TypeVar("_Piece")
 
-_threads: ContextVar[int] = ContextVar("threads", default=min(os.cpu_count() or 1, 8))
+_USUAL = min(os.cpu_count() or 1, 8)
+_threads: ContextVar[int] = ContextVar("threads", default=_USUAL)
 
 
 @contextmanager
