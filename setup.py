@@ -9,7 +9,7 @@ import runpy
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, find_packages, setup
+from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
 
 KERNEL = runpy.run_path("symdp/_kernel.py")
@@ -51,7 +51,7 @@ class BuildKernel(build_ext):
 
 
 setup(
-    packages=[*find_packages(include=["symdp*"]), "symdp.grammar"],
+    packages=[*find_namespace_packages(include=["symdp", "symdp.*"]), "symdp.grammar"],
     package_dir={"symdp.grammar": "grammar"},
     ext_modules=[Extension(name, [path.as_posix()], optional=OPTIONAL) for name, path in SOURCES.items()],
     cmdclass={"build_ext": BuildKernel},
