@@ -26,7 +26,7 @@ class Advice:
     """The unit for a state, what it rests on, and why another action is no better, if one was named."""
 
     unit: Unit
-    why_not: tuple[str, ...]
+    why_not: tuple[str, ...]  # the question, then its answer
     explanation: Explanation
 
 
@@ -53,5 +53,5 @@ class Adviser:
         if found.why_not is None:
             return Advice(worded, (), found)
         wording = Wording(self.task.model, self.knowledge, lang, level)
-        _question, *against = why_not_sentences(wording, found.action, found.why_not, found.error_bound)
+        against = why_not_sentences(wording, found.action, found.why_not, found.error_bound)
         return Advice(worded, tuple(against), found)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from symdp.diagrams import Diagram
     from symdp.model import Model
     from symdp.solver import Solution
+    from symdp.solver.evaluation import Evaluation
 
 FARTHEST = 100
 CRITICAL_RISK = 0.25
@@ -55,18 +56,14 @@ class Task:
         check_conditions(self.model, goal, critical)
         if not 0 < critical_risk <= 1:
             raise InputError(f"the critical risk must be above 0 and at most 1, not {critical_risk}")
-        self.goal_name, self.critical_name, self.critical_risk = goal, critical or "critical", critical_risk
+        self.goal_name, self.critical_risk = goal, critical_risk
         compiled = solution.compiled
         self.goal = compiled.conditions[goal].differs(0)
-        self.critical = compiled.conditions.get(self.critical_name, compiled.store.zero).differs(0)
+        self.critical = compiled.conditions.get(critical or "critical", compiled.store.zero).differs(0)
         self._reach = min(FARTHEST, self.model.horizon or FARTHEST)
         self.plan = lru_cache(4096)(lambda row, steps_left: make_plan(self, row, steps_left))
         self.distance = lru_cache(4096)(self._distance)
-        self._distances = lru_cache(16)(
-            lambda covering: covering.evaluate(
-                1, until=self._goal_of(covering), discount=1, steps=self._reach
-            )
-        )
+        self._distances = lru_cache(16)(self._steps_to_goal)
 
     def action_named(self, name: str) -> str:
         """An action's name as the model spells it."""
@@ -109,12 +106,15 @@ class Task:
     @cached_property
     def targets(self) -> dict[str, tuple[str, ...]]:
         """The values that the goal admits, for each variable of which it rules some out."""
-        shares = zip(self.model.variables, self.goal.marginals())
-        return {
-            variable.name: tuple(value for value, share in zip(variable.values, admitted) if share)
-            for variable, admitted in shares
-            if not admitted.all()
-        }
+        targets = {}
+        for i in sorted(self.goal.support):
+            variable = self.model.variables[i]
+            admitted = tuple(
+                value for value, rest in zip(variable.values, self.goal.cofactors(i)) if rest.any()
+            )
+            if admitted != variable.values:
+                targets[variable.name] = admitted
+        return targets
 
     @cached_property
     def targets_suffice(self) -> bool:
@@ -125,5 +125,6 @@ class Task:
     def _distance(self, row: Row) -> float:
         return float(self._distances(self.solution.covering(row)).values(np.array([row]))[0])
 
-    def _goal_of(self, solution: Solution) -> Diagram:
-        return solution.compiled.conditions[self.goal_name]
+    def _steps_to_goal(self, solution: Solution) -> Evaluation:
+        goal = solution.compiled.conditions[self.goal_name]
+        return solution.evaluate(1, until=goal, discount=1, steps=self._reach)

@@ -60,7 +60,8 @@ class Learning:
         self.trials = range(1, self.last + 1, -(-self.last // 15))
         studied = any(curve.points for group, curve in curves.items() if group != "practice")
         self.divide = self.x(AIDED + 0.5) if studied else None
-        self.series = [self._series(curve) for curve in curves.values() if curve.points]
+        drawn = [curve for curve in curves.values() if curve.points]
+        self.series = [self._series(curve, 6 * k - 3 * len(drawn) + 3) for k, curve in enumerate(drawn)]
 
     def x(self, trial: float) -> float:
         return round(self.left + (self.right - self.left) * (trial - 0.5) / self.last, 1)
@@ -68,11 +69,12 @@ class Learning:
     def y(self, percentage: float) -> float:
         return round(self.bottom - (self.bottom - self.top) * percentage / 100, 1)
 
-    def _series(self, curve: Curve) -> Series:
+    def _series(self, curve: Curve, aside: int) -> Series:
+        """Marks stand a little `aside`, so that one group's cannot hide another's."""
         by_trial = defaultdict(list)
         for trial, done in curve.points:
             by_trial[trial].append(done)
-        means = [(self.x(trial), self.y(fmean(done))) for trial, done in by_trial.items()]
+        means = [(self.x(trial) + aside, self.y(fmean(done))) for trial, done in by_trial.items()]
         if (fit := curve.trend) is None:
             return Series(curve.group, means, None)
         first, last = (

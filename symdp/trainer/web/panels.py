@@ -21,7 +21,6 @@ class Lesson:
 
     number: int
     action: str
-    advice: str
     why: tuple[str, ...] = ()
     variable: str | None = None
     instead: str | None = None
@@ -66,8 +65,8 @@ def _lesson(
     advice = course().adviser.advise(row, left, instead, attempt.level, language())
     unit = advice.unit
     if not explained:
-        return Lesson(number, unit.action, unit.advice, asked=asked)
-    return Lesson(number, unit.action, unit.advice, unit.why, unit.variable, instead, advice.why_not, asked)
+        return Lesson(number, unit.action, asked=asked)
+    return Lesson(number, unit.action, unit.why, unit.variable, instead, advice.why_not[1:], asked)
 
 
 def process(states: Sequence[State], lesson: Lesson | None, plan: Sequence[State] = ()) -> Process:
