@@ -67,4 +67,7 @@ def table_lines(table: Table, width: int = WIDTH) -> Iterator[str]:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+    hang = "  " if text.startswith("- ") else ""
+    return textwrap.wrap(
+        text, width, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False
+    ) or [""]

@@ -77,10 +77,10 @@ def relevance_table(words: Wording, explanation: Explanation) -> Table | None:
         words.say("table.now"),
         *(f"{rule_name(words, r)} " for r in RULES),
     ]
-    hidden = len(scores[explanation.relevance_rule]) - len(ranked)
-    return Table.of(
-        heading, zip(*columns), "<<>>>>", words.say("table.more_variables", hidden) if hidden else ""
-    )
+    hidden = scores[explanation.relevance_rule].keys() - set(ranked)
+    key = "more" if any(scores[rule].get(name) for rule in RULES for name in hidden) else "idle"
+    note = words.say(f"table.{key}_variables", len(hidden)) if hidden else ""
+    return Table.of(heading, zip(*columns), "<<>>>>", note)
 
 
 def working(words: Wording, explanation: Explanation) -> Iterator[str | Table]:

@@ -60,9 +60,13 @@ def _blocks(words: Wording, survey: Survey, rule: str) -> Iterator[str | Table]:
     rows = [_row(words, standing) for standing in shown]
     yield opening + sampled
     yield Table.of([words.say(f"survey.{key}") for key in heading], rows, "<>><"[: len(heading)])
-    for standing in shown if words.advanced else shown[:_REGIONS]:
-        for region in standing.where if words.advanced else standing.where[:1]:
-            yield _where(words, standing.variable, region, survey.scope.states)
+    places = [
+        _where(words, standing.variable, region, survey.scope.states)
+        for standing in (shown if words.advanced else shown[:_REGIONS])
+        for region in (standing.where if words.advanced else standing.where[:1])
+        if region.conditions  # or the table's 100% has said it
+    ]
+    yield from [words.say("survey.places"), *places] if places else []
     yield " ".join(_notes(words, result, len(leading) - len(shown)))
 
 
@@ -76,15 +80,13 @@ def _row(words: Wording, standing: Standing) -> list[str]:
 
 
 def _where(words: Wording, variable: str, region: Rule, states: int) -> str:
-    if not region.conditions:
-        return ""  # the table's 100% has said it
     conditions = (
         words.say("survey.long", len(region.conditions))
         if too_long(words, region.conditions)
         else words.situation(region.conditions)
     )
     share = percent(region.states / states)
-    return words.say("survey.where", variable=words.variable(variable), conditions=conditions, share=share)
+    return words.say("survey.where", variable=words.heading(variable), conditions=conditions, share=share)
 
 
 def _notes(words: Wording, result: RuleSurvey, hidden: int) -> Iterator[str]:

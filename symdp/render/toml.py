@@ -87,7 +87,8 @@ class _Locator:
     def _dotted(self) -> Iterator[tuple[str, int]]:
         while True:
             token = self.tokens.pop()
-            yield next(iter(tomllib.loads(f"{token[0]} = 0"))), token.start()
+            quoted = token[0][0] in "\"'"
+            yield tomllib.loads(f"key = {token[0]}")["key"] if quoted else token[0], token.start()
             if not self._take("."):
                 return
 
