@@ -33,6 +33,7 @@ _VISIT, _ENTRY_BACKUP = 80.0, 1.2  # looking up an outlook; an entry of the spar
 _SPLIT = 3.0  # a state and action, at each level of the dense tape
 _STEP = 100.0  # a step of a diagram operation
 _SWAP = 10.0  # an edge, in sifting
+_FIRST_SIFT = 200.0  # nodes of the value
 _IMAGE = 500.0  # a unit of symbolic reachability
 _IMAGES_FROM = 2.5e8  # under this allowance, finding the reachable states symbolically cannot pay
 _MOST_PAIRS, _MOST_ENTRIES = 4e8, 1e8  # on a sparse tape
@@ -140,7 +141,7 @@ class Structured:
         self.job, self._begin, self._order, self.work = job, begin, order, 0.0
         self._current: tuple[DiagramSpace, Run[Diagram]] | None = None
         self._last_backup = 0.0
-        self._sift_at = 200.0
+        self._sift_at = _FIRST_SIFT
 
     def finish(self, allowance: float, report: Report | None) -> Finished | None:
         try:
