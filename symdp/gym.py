@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import symdp
 from symdp.errors import StateError
 from symdp.extras import require
+from symdp.language import load
 from symdp.model import Model, dynamics
 from symdp.model.compiled import CompiledModel
 from symdp.model.dynamics import Rows
@@ -33,7 +33,7 @@ def make(
     render_mode: str | None = None,
 ) -> gymnasium.Env[Rows, Any]:
     """An environment for a model or its file. With no horizon, only `max_episode_steps` ends episodes."""
-    loaded = model if isinstance(model, Model) else symdp.load(model)
+    loaded = model if isinstance(model, Model) else load(model)
     options = {"model": loaded, "strict": strict, "render_mode": render_mode}
     env = ModelEnv(loaded, strict=strict, render_mode=render_mode)
     env.spec = EnvSpec("symdp/Model-v0", f"{__name__}:ModelEnv", kwargs=options)

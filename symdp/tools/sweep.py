@@ -13,10 +13,10 @@ from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
-import symdp
 from symdp.errors import InputError, StateError
 from symdp.limits import default_memory, limits, parse_size
 from symdp.model import Model
+from symdp.solver import solve
 from symdp.tools import workers
 from symdp.tools.grid import Axes, Values, axes_of, counts_steps, model_at
 from symdp.tools.simulate import whole_number
@@ -144,7 +144,7 @@ class _Solver:
             return Point(parameters, error=str(error))
 
     def _answers(self, model: Model, parameters: dict[str, float]) -> Point:
-        solution, where = symdp.solve(model, **self.options), (self.state, self.steps_left)
+        solution, where = solve(model, **self.options), (self.state, self.steps_left)
         value = solution.value(*where)
         if self.state is None and model.initial_state is None:
             return Point(parameters, value, error_bound=solution.error_bound)

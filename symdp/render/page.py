@@ -1,0 +1,136 @@
+"""An explanation as one HTML page, which loads nothing and runs no script.
+
+The templates escape every name. The only markup that they take in is the picture, which is rebuilt from
+harmless parts, and the page's content security policy would stop a script or a request even so.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from symdp import __version__
+from symdp.explanation.results import Explanation
+from symdp.files import StrPath
+from symdp.model import Model
+from symdp.model.compiled import CompiledModel
+from symdp.render import charts
+from symdp.render.contrast import why_not_blocks, why_not_sentences
+from symdp.render.future import chance_sentence, course
+from symdp.render.graphs import printable
+from symdp.render.knowledge import DEFAULT_LEVEL, Knowledge, knowledge_for
+from symdp.render.layout import Table
+from symdp.render.phrases import DEFAULT_LANGUAGE
+from symdp.render.picture import Pictures
+from symdp.render.scores import path_table, relevance_table, variable_name, working
+from symdp.render.text import remarks
+from symdp.render.units import Reasons
+from symdp.render.wording import Wording
+
+Block = str | Table | charts.Bars | charts.Timeline
+
+_SETTINGS_SHOWN = 8  # the rest of the state is folded away
+
+
+def page(
+    explanation: Explanation,
+    model: Model,
+    knowledge: Knowledge | StrPath | None = None,
+    level: str = DEFAULT_LEVEL,
+    lang: str = DEFAULT_LANGUAGE,
+    *,
+    fragment: bool = False,
+) -> str:
+    """The page that ``symdp explain --html`` writes. The arguments are those of `symdp.describe`.
+
+    A `fragment` is one element to put in another page, whose look it leaves alone.
+    """
+    words = Wording(model, knowledge_for(model, knowledge), lang, level)
+    unit = Reasons(words, explanation).unit()
+    lit, state = unit.variable, explanation.state
+    names = list(state)
+    if len(names) > _SETTINGS_SHOWN:
+        ranked = [
+            lit,
+            *explanation.rule.conditions,
+            *explanation.relevance[explanation.relevance_rule],
+            *names,
+        ]
+        names = [name for name in dict.fromkeys(ranked) if name is not None]
+    settings = [(variable_name(words, name), words.value(name, state[name]), name == lit) for name in names]
+    details = working(words, explanation) if words.advanced else ()
+    return _render(
+        "explanation.html" if fragment else "page.html",
+        words=words,
+        say=words.say,
+        explanation=explanation,
+        unit=unit,
+        picture=Pictures(CompiledModel(model), words.knowledge).draw(words, state, unit.action, lit),
+        settings=settings[:_SETTINGS_SHOWN],
+        more_settings=settings[_SETTINGS_SHOWN:],
+        actions=charts.action_bars(words, explanation),
+        relevance=charts.relevance_bars(words, explanation, lit),
+        all_rules=relevance_table(words, explanation),
+        why_not=_why_not(words, explanation),
+        path=charts.path_bars(words, explanation),
+        courses=list(_courses(words, explanation, lit)),
+        chances=[chance_sentence(words, chance) for chance in explanation.chances],
+        working=[block for block in details if block != path_table(words, explanation)],
+        remarks=" ".join(remarks(words, explanation)),
+        version=__version__,
+    )
+
+
+def _why_not(words: Wording, explanation: Explanation) -> dict[str, Sequence[Block]]:
+    """The sentences, the tables to show beside each other, and the expected visits, which are folded away."""
+    if not (why_not := explanation.why_not):
+        return {}
+    about = words, explanation.action, why_not, explanation.error_bound
+    _, *blocks = why_not_blocks(*about)
+    tables = list(takewhile(lambda block: isinstance(block, Table), blocks))
+    terms = words.say("why_not.term"), words.say("why_not.gain")
+    return {
+        "sentences": why_not_sentences(*about),
+        "tables": [
+            charts.term_bars(table, why_not) if isinstance(table, Table) and table.heading == terms else table
+            for table in tables
+        ],
+        "visits": blocks[len(tables) :],
+    }
+
+
+def _courses(words: Wording, explanation: Explanation, lit: str | None) -> Iterator[list[Block]]:
+    """For the advice and for the alternative: a sentence, the chart, and the table of steps."""
+    openings = [(explanation.trajectory, words.say("next.advised"))]
+    if why_not := explanation.why_not:
+        openings.append((why_not.trajectory, words.say("next.instead", other=words.quoted(why_not.action))))
+    for trajectory, opening in openings:
+        if trajectory and (blocks := list(course(words, trajectory, opening))):
+            yield [blocks[0], charts.timeline(words, explanation, trajectory, lit), *blocks[1:]]
+
+
+def _render(template: str, **parts: object) -> str:
+    return _environment().get_template(template).render(parts)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_shown,
+    )
+    environment.tests["a"] = lambda block, kind: type(block).__name__ == kind
+    return environment
+
+
+def _shown(part: object) -> object:
+    """The only floats in a template are places in a chart."""
+    return f"{part:.2f}" if isinstance(part, float) else printable(part) if type(part) is str else part
