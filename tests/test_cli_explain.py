@@ -79,6 +79,13 @@ def test_a_page_never_replaces_an_input(cli, copy, name):
     assert "it is an input" in cli.refusal("explain", copy, "--state", STATE, "--html", copy.with_name(name))
 
 
+def test_a_page_has_the_future_and_the_text_stays_as_it_is(cli, copy, tmp_path):
+    line = ("explain", copy, "--state", STATE, "--lang", "es")
+    assert cli.out(*line, "--html", tmp_path / "page.html") == cli.out(*line)
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "cerrar la válvula de agua" in page and "alcanzar una presión crítica" in page
+
+
 def test_relevance(cli, plant, copy):
     whole = survey(plant, rules="utility,margin", exclude="d")
     line = ("relevance", copy, "--rule", "utility,margin", "--exclude", "d")
