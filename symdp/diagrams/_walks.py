@@ -7,34 +7,77 @@ import numpy as np
 Value = cython.fused_type(cython.uchar, cython.int, cython.longlong)
 
 
+@cython.final
+@cython.cclass
+class Walker:
+    """Follows rows from a root to a leaf."""
+
+    code: cython.const[cython.int][::1]
+    sizes: cython.const[cython.int][::1]
+
+    def __init__(self, code: cython.const[cython.int][::1], sizes: cython.const[cython.int][::1]) -> None:
+        self.code, self.sizes = code, sizes
+
+    def leaf(self, at: cython.int, row: object) -> int:
+        while at >= 0:
+            value: cython.int = row[self.code[at]]
+            if not 0 <= value < self.sizes[self.code[at]]:
+                raise ValueError(f"variable {self.code[at]} has no value {value}")
+            at = self.code[at + 1 + value]
+        return ~at
+
+
 def descend(
     code: cython.const[cython.int][::1],
     root: cython.int,
     rows: cython.const[Value][:, ::1],
     out: cython.int[::1],
 ) -> None:
-    """The leaf that each row reaches."""
+    """The leaf that each row reaches from a root that is not a leaf.
+
+    Rows go down in groups, level by level and without a branch, so that their loads overlap.
+    """
+    first: cython.Py_ssize_t
     i: cython.Py_ssize_t
     at: cython.int
+    end: cython.Py_ssize_t
+    arrived: cython.int
+    waiting: cython.int
     with cython.nogil:
-        for i in range(rows.shape[0]):
-            at = root
-            while at >= 0:
-                at = code[at + 1 + rows[i, code[at]]]
-            out[i] = ~at
+        for first in range(0, rows.shape[0], 16):
+            end = min(first + 16, rows.shape[0])
+            for i in range(first, end):
+                out[i] = root
+            waiting = 0
+            while waiting >= 0:
+                waiting = -1
+                for i in range(first, end):
+                    arrived = out[i] >> 31
+                    at = out[i] & ~arrived
+                    at = (code[at + 1 + rows[i, code[at]]] & ~arrived) | (out[i] & arrived)
+                    out[i] = at
+                    waiting &= at
+            for i in range(first, end):
+                out[i] = ~out[i]
 
 
 def first_stray(rows: cython.const[Value][:, ::1], sizes: cython.const[cython.int][::1]) -> int:
     """The first row with a value outside its variable's range, or -1."""
     i: cython.Py_ssize_t
     j: cython.Py_ssize_t
-    for i in range(rows.shape[0]):
-        signs: cython.longlong = 0
-        for j in range(rows.shape[1]):
-            signs |= rows[i, j] | (sizes[j] - 1 - rows[i, j])
-        if signs < 0:
-            return i
-    return -1
+    signs: cython.longlong
+    value: cython.longlong
+    stray: cython.Py_ssize_t = -1
+    with cython.nogil:
+        for i in range(rows.shape[0]):
+            signs = 0
+            for j in range(rows.shape[1]):
+                value = rows[i, j]
+                signs |= value | (sizes[j] - 1 - value)
+            if signs < 0:
+                stray = i
+                break
+    return stray
 
 
 def starts(code: cython.const[cython.int][::1], sizes: cython.const[cython.int][::1]) -> np.ndarray:

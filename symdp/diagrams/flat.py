@@ -51,20 +51,17 @@ class Flat:
         return int(self.code[self.nodes].max(initial=-1)) + 1
 
     @cached_property
-    def _edges(self) -> memoryview:
-        return self.code.data
+    def _walker(self) -> _walks.Walker:
+        return _walks.Walker(self.code.data, self.sizes.data)
 
     def leaf_at(self, row: Sequence[int] | Mapping[int, int]) -> int:
         """The number of the leaf that a row reaches from the first root."""
-        at, code = self.roots[0], self._edges
-        while at >= 0:
-            at = code[at + 1 + int(row[code[at]])]
-        return ~at
+        return self._walker.leaf(self.roots[0], row)
 
     def leaves_at(self, rows: Integers, root: int = 0) -> Integers:
         """The number of the leaf that each row reaches. The rows must have passed `checked_rows`."""
         found = np.empty(len(rows), np.int32)
-        if rows.size:
+        if self.roots[root] >= 0:
             _walks.descend(self.code.data, self.roots[root], rows, found.data)
         else:
             found[:] = ~self.roots[root]

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from symdp.diagrams import Diagram, Floats, Integers, checked_rows
+from symdp.diagrams import Diagram, Flat, Floats, Integers, checked_rows
 from symdp.errors import InputError, StateError
 from symdp.model.compiled import CompiledModel
 from symdp.solver.stages import Stages
+from symdp.solver.threads import for_each
 
 State = Mapping[str, Any] | str
+
+_MANY = 10_000  # rows, from which a batch of values is worth a table
+_PIECE = 2**20  # bytes of rows
 
 
 class Valued:
@@ -23,6 +27,7 @@ class Valued:
         self.compiled = compiled or stages.payoff.compiled
         self.model = self.compiled.model
         self.error_bound = stages.run.bound
+        self._value_table = lru_cache(4)(lambda stage: self._table(stages.value_diagram(stage)))
 
     def value(self, state: State | None = None, steps_left: int | None = None) -> float:
         """The value of a state or, with none, the expected value at `init`."""
@@ -39,7 +44,14 @@ class Valued:
 
     def values(self, rows: ArrayLike, steps_left: int | None = None) -> Floats:
         """The value of each row."""
-        return self._ask(Stages.values, rows, self._stages.number(steps_left, least=0))
+        stage = self._stages.number(steps_left, least=0)
+        ask = partial(self._ask, Stages.values, stage=stage)
+        array = self._array(rows)
+        if len(array) < _MANY or (
+            self._stages.space.way != "diagrams" and len(array) < self._stages.space.count()
+        ):
+            return ask(array)
+        return self._look_up(self._value_table(stage), array, ask)
 
     def q_matrix(self, rows: ArrayLike, steps_left: int | None = None) -> Floats:
         """Q of each row and action, or -inf where the action is not allowed."""
@@ -60,21 +72,46 @@ class Valued:
     def _sizes(self) -> Integers:
         return np.array(self.compiled.store.sizes[: self.compiled.n], np.int32)
 
-    def _batch(self, rows: ArrayLike) -> Integers:
+    def _array(self, rows: ArrayLike) -> Integers:
         try:
             array = np.asarray(rows)
-            batch = checked_rows(
-                array.reshape(0, len(self._sizes)) if array.shape == (0,) else array, self._sizes
-            )
-        except InputError as error:
-            raise StateError(*error.problems) from None
         except ValueError:
             raise StateError("every row needs one value for each variable") from None
-        if batch.shape[1] != len(self._sizes):
+        array = array.reshape(0, len(self._sizes)) if array.shape == (0,) else array
+        if array.ndim != 2 or array.shape[1] != len(self._sizes):
             raise StateError(
-                f"a row needs {len(self._sizes)} values, one for each variable, not {batch.shape[1]}"
+                f"a batch needs a row for each state and {len(self._sizes)} columns, one for each variable,"
+                f" not the shape {array.shape}"
             )
-        return batch
+        return array
+
+    def _batch(self, rows: ArrayLike) -> Integers:
+        array = self._array(rows)
+        try:
+            return checked_rows(array, self._sizes)
+        except InputError as error:
+            raise StateError(*error.problems) from None
+
+    def _table(self, diagram: Diagram) -> Flat:
+        """A diagram of the space, with infinity for the states that the space does not cover."""
+        return self._stages.region.where(diagram, np.inf).flat
+
+    def _look_up(self, table: Flat, array: Integers, otherwise: Callable[[Integers], ArrayLike]) -> Floats:
+        """Read a table, a piece of the batch at a time, so that rows come from memory only once."""
+        answers, stride = np.empty(len(array)), 1 + _PIECE // (1 + array[:1].nbytes)
+
+        def read(first: int) -> None:
+            piece = checked_rows(array[first : first + stride], self._sizes)
+            table.leaves.take(table.leaves_at(piece), out=answers[first : first + stride], mode="clip")
+
+        try:
+            for_each(read, range(0, len(array), stride))
+        except InputError:
+            self._batch(array)  # names the row as the whole batch numbers it
+            raise
+        if (outside := answers == np.inf).any():
+            answers[outside] = otherwise(array[outside])
+        return answers
 
     def _ask(
         self, question: Callable[[Stages, Integers, int], Floats], rows: ArrayLike, stage: int

@@ -44,7 +44,8 @@ class Solution(Valued):
         self._advice_slack = partial(tie_threshold, min(tolerance, strict_tolerance))
         self._policy = lru_cache(256)(lambda stage: stages.choices(stage).policy(self._advice_slack))
         self._policy_diagram = lru_cache(256)(lambda stage: stages.space.lower(self._policy(stage)))
-        self._advice = lru_cache(256)(self._covered_policy)
+        self._advice = lru_cache(256)(self._advice_table)
+        self._asked_before = False
         self._q_diagram = lru_cache(1024)(lambda a, stage: stages.space.lower(stages.choices(stage).q(a)))
         self._optimal_diagram = lru_cache(1024)(
             lambda a, stage: stages.space.lower(stages.choices(stage).optimal(a, self._slack))
@@ -66,12 +67,12 @@ class Solution(Valued):
     def action(self, state: State | None = None, steps_left: int | None = None) -> str:
         """The recommended action: the first optimal one that the model declares."""
         row = self._row(state)
-        if state is not None:
-            advice, leaves = self._advice(steps_left)
-            if (a := leaves[advice.leaf_at(row)]) >= 0:
-                return self._names[a]
-        q = self.q_matrix(np.array([row], np.int32), steps_left)
-        return self._names[int(optimal_mask(q, self._advice_slack).argmax())]
+        if self._asked_before:  # the policy's diagram can cost as much as the solve, too much for one answer
+            table, names = self._advice(steps_left)
+            if name := names[table.leaf_at(row)]:
+                return name
+        self._asked_before = True
+        return self._names[self._best(np.array([row], np.int32), steps_left)[0]]
 
     def optimal_actions(self, state: State | None = None, steps_left: int | None = None) -> tuple[str, ...]:
         """Every action whose Q is within the tie threshold of the best."""
@@ -80,21 +81,22 @@ class Solution(Valued):
 
     def actions(self, rows: ArrayLike, steps_left: int | None = None) -> Integers:
         """The number of the recommended action at each row."""
-        batch, (advice, _) = self._batch(rows), self._advice(steps_left)
-        actions = advice.leaves.astype(np.intp)[advice.leaves_at(batch)]
-        if advice.leaves.min() < 0 and (outside := actions < 0).any():
-            actions[outside] = optimal_mask(
-                self.q_matrix(batch[outside], steps_left), self._advice_slack
-            ).argmax(1)
-        return actions
+        table, _ = self._advice(steps_left)
+        return self._look_up(table, self._array(rows), partial(self._best, steps_left=steps_left)).astype(
+            np.intp
+        )
+
+    def _best(self, rows: Integers, steps_left: int | None) -> Integers:
+        return optimal_mask(self.q_matrix(rows, steps_left), self._advice_slack).argmax(1)
 
     def optimal_mask(self, rows: ArrayLike, steps_left: int | None = None) -> Flags:
         """Whether each action is optimal at each row."""
         return optimal_mask(self.q_matrix(rows, steps_left), self._slack)
 
-    def _covered_policy(self, steps_left: int | None) -> tuple[Flat, list[int]]:
-        flat = self._stages.region.where(self.policy_diagram(steps_left), -1).flat
-        return flat, flat.leaves.astype(int).tolist()
+    def _advice_table(self, steps_left: int | None) -> tuple[Flat, list[str | None]]:
+        """The policy, and the action that each of its leaves names."""
+        table = self._table(self.policy_diagram(steps_left))
+        return table, [None if a == np.inf else self._names[int(a)] for a in table.leaves.tolist()]
 
     # Diagrams, in `compiled.store`, which are meaningful inside the scope
 
