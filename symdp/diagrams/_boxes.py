@@ -48,6 +48,27 @@ def weigh(
     return np.asarray(weight), np.asarray(mean)
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def skip(
+    passing: cython.double[::1],
+    first: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+    share: cython.double,
+    deviation: cython.double,
+) -> cython.void:
+    """Add to a range of a segment tree's leaves. Unlike a running sum, that never subtracts."""
+    while first < end:
+        if first & 1:
+            passing[2 * first] += share
+            passing[2 * first + 1] += deviation
+        if end & 1:
+            passing[2 * end - 2] += share
+            passing[2 * end - 1] += deviation
+        first, end = (first + 1) >> 1, end >> 1
+
+
 def pour(
     code: cython.const[cython.int][::1],
     nodes: cython.const[cython.int][::1],
@@ -56,21 +77,19 @@ def pour(
     levels: cython.int[::1],
     weight: cython.double[::1],
     mean: cython.double[::1],
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """After `weigh`: by value, the share of the assignments and their summed deviation; and the variance."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """After `weigh`: by value, the share of the assignments and their summed deviation; each leaf's share."""
     count: cython.Py_ssize_t = len(levels)
     share: cython.double[::1] = np.zeros(offsets[count]).data
     deviation: cython.double[::1] = np.zeros(offsets[count]).data
-    passing: cython.double[:, ::1] = np.zeros((count, 2)).data  # the same, of the edges that skip a level
+    passing: cython.double[::1] = np.zeros(4 * count).data  # both, of the edges that skip levels
     flow: cython.double[::1] = np.zeros(len(code)).data
+    arrived: cython.double[::1] = np.zeros(len(leaves)).data
     root: cython.int = nodes[len(nodes) - 1]
-    variance: cython.double = 0
     i: cython.Py_ssize_t
     k: cython.Py_ssize_t
-    level: cython.Py_ssize_t
     flow[root] = 1
-    for level in range(levels[code[root]]):
-        passing[level, 0] = 1
+    skip(passing, count, count + levels[code[root]], 1, 0)
     for i in range(len(nodes) - 1, -1, -1):
         at: cython.int = nodes[i]
         first: cython.longlong = offsets[code[at]]
@@ -79,21 +98,22 @@ def pour(
                 continue
             edge: cython.int = code[at + 1 + k]
             part: cython.double = max(flow[at] * weight[at + 1 + k], _TRACE)
-            excess: cython.double = (mean[edge] if edge >= 0 else leaves[~edge]) - mean[root]
+            excess: cython.double = part * ((mean[edge] if edge >= 0 else leaves[~edge]) - mean[root])
             share[first + k] += part
-            deviation[first + k] += part * excess
+            deviation[first + k] += excess
             if edge >= 0:
                 flow[edge] += part
             else:
-                variance += part * excess * excess
-            for level in range(levels[code[at]] + 1, levels[code[edge]] if edge >= 0 else count):
-                passing[level, 0] += part
-                passing[level, 1] += part * excess
+                arrived[~edge] += part
+            below: cython.Py_ssize_t = levels[code[edge]] if edge >= 0 else count
+            skip(passing, count + levels[code[at]] + 1, count + below, part, excess)
+    for i in range(4, 4 * count):
+        passing[i] += passing[(i >> 2 << 1) + (i & 1)]
     for i in range(count):
         for k in range(offsets[i], offsets[i + 1]):
-            share[k] += passing[levels[i], 0] / (offsets[i + 1] - offsets[i])
-            deviation[k] += passing[levels[i], 1] / (offsets[i + 1] - offsets[i])
-    return np.asarray(share), np.asarray(deviation), variance
+            share[k] += passing[2 * (count + levels[i])] / (offsets[i + 1] - offsets[i])
+            deviation[k] += passing[2 * (count + levels[i]) + 1] / (offsets[i + 1] - offsets[i])
+    return np.asarray(share), np.asarray(deviation), np.asarray(arrived)
 
 
 def widen(
@@ -139,8 +159,8 @@ def shortcuts(
     leaves: cython.const[cython.double][::1],
     offsets: cython.longlong[::1],
     row: cython.longlong[::1],
-) -> np.ndarray:
-    """By value, whether that change to the row is among some fewest that lead it to a leaf not 0."""
+) -> tuple[np.ndarray, int]:
+    """By value, whether that change is among some fewest that lead the row to a leaf not 0; and how few."""
     distance: cython.int[::1] = np.zeros(len(code), np.int32).data  # from each node and along each edge
     taken: cython.uchar[::1] = np.zeros(len(code), np.uint8).data
     found: cython.uchar[::1] = np.zeros(offsets[len(offsets) - 1], np.uint8).data
@@ -164,4 +184,4 @@ def shortcuts(
                 found[offsets[code[at]] + v] |= v != row[code[at]]
                 if code[at + 1 + v] >= 0:
                     taken[code[at + 1 + v]] = 1
-    return np.asarray(found)
+    return np.asarray(found), distance[nodes[len(nodes) - 1]]

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from symdp.diagrams import _boxes
+from symdp.diagrams import _boxes, _walks
 from symdp.diagrams.diagram import Diagram
 from symdp.diagrams.flat import Floats, Integers
 from symdp.limits import checkpoint
@@ -16,7 +16,7 @@ _TIED_GAIN = 1e-9
 
 
 class Census:
-    """Statistics of a diagram over the assignments at which it is finite, all weighing equally.
+    """Statistics of a diagram over the assignments at which it is not infinity, all weighing equally.
 
     There must be some. `leaves` stands in for the diagram's own, in the order of `flat.leaves`. An array "by
     value" has value v of variable i at `store.offsets[i] + v`. Only a value that is never taken has share 0.
@@ -26,32 +26,35 @@ class Census:
         flat, store = diagram.flat, diagram.store
         checkpoint(32 * len(flat.code))
         leaves = flat.leaves if leaves is None else leaves
-        inside = np.isfinite(leaves)
-        self.low, self.high = float(leaves[inside].min()), float(leaves[inside].max())
+        self._flat, self._inside = flat, np.isfinite(leaves)
+        self.low, self.high = float(leaves.min()), float(leaves[self._inside].max())
         self._offsets, self._span = store.offsets, self.high - self.low or 1.0
+        # Scaled to 0..1, values keep their small differences and their squares cannot overflow.
+        self._scaled = scaled = np.where(self._inside, (leaves - self.low) / self._span, -1.0)
         self.shares: Floats  # by value
+        self.leaf_shares: Floats
         if len(flat.code):
-            # Scaled to 0..1, values keep their small differences and their squares cannot overflow.
-            scaled = np.where(inside, (leaves - self.low) / self._span, -1.0)
             code, offsets = flat.code.data, store.offsets.data
-            weight, mean = _boxes.weigh(code, scaled.data, offsets)
-            self.shares, self._deviations, self._variance = _boxes.pour(
-                code, flat.nodes.data, scaled.data, offsets, store.levels.data, weight.data, mean.data
+            weight, means = _boxes.weigh(code, scaled.data, offsets)
+            self.shares, self._deviations, self.leaf_shares = _boxes.pour(
+                code, flat.nodes.data, scaled.data, offsets, store.levels.data, weight.data, means.data
             )
-            self.mean = self.low + self._span * float(mean[flat.roots[0]])
+            self._centre = float(means[flat.roots[0]])
         else:
-            self.shares = (1 / flat.sizes).repeat(flat.sizes)
-            self._deviations, self._variance, self.mean = np.zeros_like(self.shares), 0.0, self.low
+            self.shares, self.leaf_shares = (1 / flat.sizes).repeat(flat.sizes), np.ones(1)
+            self._deviations, self._centre = np.zeros(len(self.shares)), 0.0
+        self.mean = self.low + self._span * self._centre
 
-    @property
-    def excess(self) -> Floats:
-        """By value, its share times the amount by which its mean is above the mean of all."""
-        return self._span * self._deviations
+    def count(self, total: int) -> int:
+        """The exact number of the assignments, out of a total over variables that cover the support."""
+        flat, marks = self._flat, self._inside.astype(float)
+        return int(_walks.count(flat.code.data, flat.roots[0], marks.data, flat.sizes.data, total))
 
     def explained(self) -> Floats:
         """For each variable, the part of the variance that a split on it removes, from 0 to 1."""
         shifts = self._deviations / np.where(self.shares > 0, self.shares, 1)
-        return np.add.reduceat(shifts * self._deviations, self._offsets[:-1]) / (self._variance or 1.0)
+        variance = float((self.leaf_shares * (self._scaled - self._centre) ** 2).sum())
+        return np.add.reduceat(shifts * self._deviations, self._offsets[:-1]) / (variance or 1.0)
 
     def shares_of(self, variable: int) -> Floats:
         return self.shares[self._offsets[variable] : self._offsets[variable + 1]]
@@ -100,32 +103,41 @@ def fewest_changes(target: Diagram, row: Sequence[int], order: Sequence[int]) ->
     moved, changes = np.array(row, np.int64), {}
     while not target.at(moved.tolist()):
         checkpoint()
-        useful = _boxes.shortcuts(flat.code.data, flat.nodes.data, flat.leaves.data, offsets.data, moved.data)
+        useful, distance = _boxes.shortcuts(
+            flat.code.data, flat.nodes.data, flat.leaves.data, offsets.data, moved.data
+        )
         helps = np.maximum.reduceat(useful, offsets[:-1]).tolist()
-        x = next(x for x in order if helps[x])
-        values = useful[offsets[x] : offsets[x + 1]].nonzero()[0]
-        moved[x] = changes[x] = int(values[np.abs(values - row[x]).argmin()])
+        helpful = [x for x in order if helps[x]]
+        # With no more changes on offer than it takes, there is nothing to choose.
+        for x in helpful if useful.sum() == distance else helpful[:1]:
+            values = useful[offsets[x] : offsets[x + 1]].nonzero()[0]
+            moved[x] = changes[x] = int(values[np.abs(values - row[x]).argmin()])
     return changes
 
 
 def typical_corner(wanted: Diagram, avoided: Diagram, order: Sequence[int]) -> dict[int, int]:
     """A partial assignment that meets one set, and misses another that lies apart from it.
 
-    Each value in turn is the one with the greatest information gain (Quinlan's, from FOIL). Of equal gains,
-    the variable that is first in the order wins, and then the first value.
+    First come values that the whole of the set has. After those, each is the one with the greatest
+    information gain (Quinlan's, from FOIL). Of equals, the first variable wins, and then the first value.
     """
     offsets, corner = wanted.store.offsets, dict[int, int]()
     labelled = wanted.where(1, avoided.where(0, np.inf))
     while labelled.min() == 0:
-        leaves, tested = labelled.flat.leaves, labelled.support
-        hits, either = Census(labelled, np.where(leaves == 1, 1, np.inf)).shares, Census(labelled).shares
+        hits = Census(labelled, np.where(labelled.flat.leaves == 1, 1, np.inf)).shares
         gains, possible = np.full(len(hits), -np.inf), hits > 0
-        gains[possible] = hits[possible] * np.log(hits[possible] / either[possible])
-        best = np.maximum.reduceat(gains, offsets[:-1]).tolist()
+        gains[possible] = hits[possible] * np.log(hits[possible] / Census(labelled).shares[possible])
+        best, options = (
+            np.maximum.reduceat(gains, offsets[:-1]).tolist(),
+            np.add.reduceat(possible, offsets[:-1]),
+        )
+        tested = list(filter(labelled.support.__contains__, order))
         bar = max(best[x] for x in tested) - _TIED_GAIN
-        x = next(x for x in order if x in tested and best[x] >= bar)
-        corner[x] = int((gains[offsets[x] : offsets[x + 1]] >= bar).argmax())
-        labelled = labelled.cofactor({x: corner[x]})
+        chosen = [x for x in tested if options[x] == 1] or [next(x for x in tested if best[x] >= bar)]
+        taken = {
+            x: int((gains[offsets[x] : offsets[x + 1]] >= best[x] - _TIED_GAIN).argmax()) for x in chosen
+        }
+        corner, labelled = corner | taken, labelled.cofactor(taken)
     return corner
 
 

@@ -7,9 +7,10 @@ nothing to the order of the diagram's levels, and equal cofactors share a cell w
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from functools import cache, cached_property, reduce
-from typing import Self
+from bisect import bisect, insort
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,14 +22,17 @@ from symdp.limits import checkpoint
 
 _TIED_VARIANCE = 1e-6  # of a cell's variance
 _TIED_SHARE = 1e-12  # of a cell's states
+_NOISE = 1e-14  # in a computed share, relative to it
 _CELLS = 2048  # kept for each tree
 
 
 class Cell(ABC):
-    def __init__(self, setting: Setting, function: Diagram) -> None:
-        self.setting, self.function = setting, function
-        self.census = Census(function)
-        self.cofactor = cache(lambda x, v: function.cofactor({x: v}))
+    """`functions` are infinite at the same states: those outside the scope."""
+
+    def __init__(self, setting: Setting, *functions: Diagram) -> None:
+        self.setting, self.functions = setting, functions
+        self.census = Census(functions[0])
+        self._cofactors: dict[tuple[int, int], tuple[Diagram, ...]] = {}
 
     @property
     @abstractmethod
@@ -43,22 +47,26 @@ class Cell(ABC):
         """The gain of a split on each variable, and the gap within which two gains tie."""
 
     @abstractmethod
-    def _alike(self, x: int, v: int, w: int) -> bool:
-        """Whether two values of a variable can share a branch."""
+    def _groups(self, x: int) -> list[list[int]]:
+        """The values that a variable takes in the cell's states, with those together that share a branch."""
 
     @abstractmethod
-    def _cell(self, function: Diagram) -> Self: ...
+    def child(self, x: int, v: int) -> Self: ...
 
-    def child(self, x: int, v: int) -> Self:
-        return self._cell(self.cofactor(x, v))
-
-    def values_of(self, x: int) -> list[int]:
-        """The values that a variable takes in the cell's states."""
-        return list(self.census.shares_of(x).nonzero()[0].tolist())
+    def cofactors(self, x: int, v: int) -> tuple[Diagram, ...]:
+        if (x, v) not in self._cofactors:
+            checkpoint()
+            self._cofactors[x, v] = tuple(function.cofactor({x: v}) for function in self.functions)
+        return self._cofactors[x, v]
 
     @cached_property
     def candidates(self) -> frozenset[int]:
-        return self.function.support & self.setting.compiled.live
+        return frozenset().union(*(part.support for part in self.functions)) & self.setting.compiled.live
+
+    @property
+    def splits(self) -> bool:
+        """Whether there is a test, which is quicker to tell than which."""
+        return not self.settled and any(map(self.depends_on, self.candidates))
 
     @cached_property
     def test(self) -> int | None:
@@ -66,44 +74,31 @@ class Cell(ABC):
         if self.settled:
             return None
         found, gap = self._gains()
-        gains, depends_on = found.tolist(), cache(self.depends_on)
-        named = [x for x in self.setting.by_name if x in self.candidates]
-        best = next(filter(depends_on, sorted(named, key=gains.__getitem__, reverse=True)), None)
-        return (
-            None
-            if best is None
-            else next(x for x in named if gains[x] >= gains[best] - gap and depends_on(x))
-        )
+        gains, named = found.tolist(), list(filter(self.candidates.__contains__, self.setting.by_name))
+        best = next(filter(self.depends_on, sorted(named, key=gains.__getitem__, reverse=True)), None)
+        if best is None:
+            return None
+        return next(x for x in named if x == best or (gains[x] >= gains[best] - gap and self.depends_on(x)))
 
     @cached_property
     def branches(self) -> list[list[int]]:
         """The values of the test, grouped. The first of each group stands for the others."""
-        x, groups = self.test, list[list[int]]()
-        if x is None:
-            return groups
-        for v in self.values_of(x):
-            checkpoint()
-            if group := next((group for group in groups if self._alike(x, group[0], v)), None):
-                group.append(v)
-            else:
-                groups.append([v])
-        return groups
+        return [] if self.test is None else self._groups(self.test)
 
     @cached_property
     def count(self) -> int:
         """The number of assignments to all variables, those fixed on the way here included."""
-        return (self.function < np.inf).count(range(self.setting.compiled.n))
+        return self.census.count(self.setting.assignments)
 
 
 class ValueCell(Cell):
     def __init__(self, setting: Setting, function: Diagram) -> None:
         super().__init__(setting, function)
-        self._means = cache(self.census.means_of)
         # Parts whose means are further apart than this differ, so few of them need comparing in full.
         self._slack: float = setting.solution.tie_threshold(max(-self.census.low, self.census.high))
 
-    def _cell(self, function: Diagram) -> ValueCell:
-        return _value_cell(self.setting, function)
+    def child(self, x: int, v: int) -> ValueCell:
+        return _value_cell(self.setting, *self.cofactors(x, v))
 
     @property
     def settled(self) -> bool:
@@ -114,7 +109,7 @@ class ValueCell(Cell):
 
     def _differ(self, x: int, values: Iterable[int]) -> bool:
         """Whether moving among the values can change V by more than a tie, or lead out of the scope."""
-        parts = {self.cofactor(x, v) for v in values}
+        parts = {self.cofactors(x, v)[0] for v in values}
         if len(parts) < 2:
             return False
         slack = self.setting.solution.tie_threshold
@@ -124,56 +119,92 @@ class ValueCell(Cell):
     def depends_on(self, x: int) -> bool:
         if self.settled or x not in self.candidates:
             return False
-        means = self._means(x)
+        means = self.census.means_of(x)
         return max(means.values()) - min(means.values()) > self._slack or self._differ(x, means)
 
     def _alike(self, x: int, v: int, w: int) -> bool:
-        means = self._means(x)
-        if abs(means[v] - means[w]) > self._slack:
-            return False
         return not self._differ(x, (v, w)) or (self.child(x, v).settled and self.child(x, w).settled)
+
+    def _groups(self, x: int) -> list[list[int]]:
+        groups: dict[int, list[int]] = {}
+        firsts: list[tuple[float, int]] = []  # by mean
+        for v, mean in self.census.means_of(x).items():
+            near = firsts[bisect(firsts, (mean - self._slack, -1)) : bisect(firsts, (mean + self._slack, v))]
+            first = next((w for w in sorted(w for _, w in near) if self._alike(x, w, v)), v)
+            groups.setdefault(first, []).append(v)
+            if first == v:
+                insort(firsts, (mean, v))
+        return list(groups.values())
 
 
 class PolicyCell(Cell):
-    """The function numbers the sets of optimal actions."""
+    """Each function numbers the sets of optimal actions, among those of one `_Batch`."""
 
-    def __init__(self, setting: Setting, function: Diagram) -> None:
-        super().__init__(setting, function)
-        self._inside = np.isfinite(function.flat.leaves)
-        self._optimal = _optimal_sets(setting)[1][function.flat.leaves[self._inside].astype(np.intp)]
-        self.throughout: list[int] = self._optimal.all(axis=0).nonzero()[0].tolist()
+    def __init__(self, setting: Setting, *functions: Diagram) -> None:
+        super().__init__(setting, *functions)
+        self._optimal = [batch.at_leaves(function) for batch, function in zip(_batches(setting), functions)]
+        nowhere_else = [
+            marks[np.isfinite(function.flat.leaves)].all(axis=0)
+            for marks, function in zip(self._optimal, functions)
+        ]
+        self.throughout = tuple(np.concatenate(nowhere_else).nonzero()[0].tolist())
 
-    def _cell(self, function: Diagram) -> PolicyCell:
-        return _policy_cell(self.setting, function)
+    def child(self, x: int, v: int) -> PolicyCell:
+        return _policy_cell(self.setting, *self.cofactors(x, v))
 
     @property
     def settled(self) -> bool:
         return bool(self.throughout)
 
-    def _action_censuses(self) -> Iterable[tuple[int, Census]]:
-        for a in self._optimal.any(axis=0).nonzero()[0].tolist():
-            leaves = np.full(len(self._inside), np.inf)
-            leaves[self._inside] = self._optimal[:, a]
-            yield a, Census(self.function, leaves)
+    @cached_property
+    def _shares(self) -> Floats:
+        """For each action, the share of the states in which it is optimal."""
+        censuses = [self.census, *map(Census, self.functions[1:])]
+        return np.concatenate([each.leaf_shares @ marks for each, marks in zip(censuses, self._optimal)])
 
-    def commonest(self) -> tuple[list[int], float]:
+    def commonest(self) -> tuple[Sequence[int], float]:
         """The actions that are optimal in the most states, and the share of the states that is."""
         if self.settled:
             return self.throughout, 1.0
-        shares = {a: census.mean for a, census in self._action_censuses()}
-        most = max(shares.values())
-        return [a for a, share in shares.items() if share >= most - _TIED_SHARE], most
+        most = float(self._shares.max())
+        return (self._shares >= most - _TIED_SHARE).nonzero()[0].tolist(), most
 
     def _gains(self) -> tuple[Floats, float]:
-        served = (census.excess + census.mean * census.shares for _, census in self._action_censuses())
-        return np.add.reduceat(reduce(np.maximum, served), self.setting.store.offsets[:-1]), _TIED_SHARE
+        served, firsts = np.zeros(len(self.census.shares)), [batch.first for batch in _batches(self.setting)]
+        for a in np.argsort(-self._shares).tolist():
+            if (served >= np.minimum(self._shares[a], self.census.shares) * (1 - _NOISE)).all():
+                break  # no rarer action can serve more of any branch
+            k = bisect(firsts, a) - 1
+            where = Census(self.functions[k], np.where(self._optimal[k][:, a - firsts[k]], 1.0, np.inf))
+            served = np.maximum(served, self._shares[a] * where.shares)
+        return np.add.reduceat(served, self.setting.store.offsets[:-1]), _TIED_SHARE
+
+    def _values(self, x: int) -> list[int]:
+        return list(self.census.shares_of(x).nonzero()[0].tolist())
 
     def depends_on(self, x: int) -> bool:
-        return len({self.cofactor(x, v) for v in self.values_of(x)}) > 1
+        return len({self.cofactors(x, v) for v in self._values(x)}) > 1
 
-    def _alike(self, x: int, v: int, w: int) -> bool:
-        one, other = self.child(x, v), self.child(x, w)
-        return one.function is other.function or (one.settled and one.throughout == other.throughout)
+    def _groups(self, x: int) -> list[list[int]]:
+        groups: dict[object, list[int]] = {}
+        for v in self._values(x):
+            child = self.child(x, v)
+            groups.setdefault(child.throughout or child.functions, []).append(v)
+        return list(groups.values())
+
+
+class _Batch(NamedTuple):
+    """Some actions, from `first` on. `numbered` gives each state a row of `members`: those optimal there."""
+
+    first: int
+    numbered: Diagram
+    members: Flags
+
+    def at_leaves(self, function: Diagram) -> Flags:
+        """The optimal actions at each leaf of a cofactor of `numbered`. Outside the scope there are none."""
+        leaves = function.flat.leaves
+        marks: Flags = self.members[np.where(leaves < np.inf, leaves, 0).astype(np.intp)]
+        return marks & (leaves < np.inf)[:, None]
 
 
 _value_cell, _policy_cell = kept(_CELLS)(ValueCell), kept(_CELLS)(PolicyCell)
@@ -185,21 +216,26 @@ def value_root(setting: Setting) -> ValueCell:
 
 
 def policy_root(setting: Setting) -> PolicyCell:
-    return _policy_cell(setting, _optimal_sets(setting)[0])
+    return _policy_cell(setting, *(batch.numbered for batch in _batches(setting)))
 
 
 @kept(1)
-def _optimal_sets(setting: Setting) -> tuple[Diagram, Flags]:
-    """The number of each state's set of optimal actions, and the members of each set."""
-    numbered, members = setting.store.zero, np.zeros((1, 0), bool)
+def _batches(setting: Setting) -> list[_Batch]:
+    """Actions share a diagram while that saves nodes. All in one could need a leaf for each subset."""
+    outside = setting.within_scope(setting.store.zero)
+    batches = [_Batch(0, outside, np.zeros((1, 0), bool))]
     for a in range(len(setting.actions)):
-        marked = 2 * numbered + setting.optimal(a)
-        marks = marked.leaves().astype(np.intp)
-        numbered, members = (
-            marked.map(marks.searchsorted),
-            np.column_stack([members[marks // 2], marks % 2 == 1]),
-        )
-    return setting.within_scope(numbered), members
+        checkpoint()
+        alone = outside + setting.optimal(a)
+        marked = 2 * batches[-1].numbered + alone
+        if marked.size > batches[-1].numbered.size + alone.size:
+            batches.append(_Batch(a, outside, np.zeros((1, 0), bool)))
+            marked = alone
+        marks = marked.leaves()[marked.leaves() < np.inf].astype(np.intp)
+        members = np.column_stack([batches[-1].members[marks // 2], marks % 2 == 1])
+        numbered = outside + marked.map(marks.searchsorted)
+        batches[-1] = _Batch(batches[-1].first, numbered, members)
+    return batches
 
 
 def value_path(setting: Setting, row: Row) -> dict[int, Fork]:

@@ -52,13 +52,14 @@ class Setting:
         self.model, self.compiled, self.store = solution.model, solution.compiled, solution.compiled.store
         self.names = [variable.name for variable in self.model.variables]
         self.actions = [action.name for action in self.model.actions]
+        self.assignments = self.model.state_count
         self.by_name = sorted(range(len(self.names)), key=self.names.__getitem__)
         self.optimal = cache(lambda a: solution.scope & solution.optimal_diagram(a, steps_left))
         self.not_optimal = cache(lambda a: solution.scope & ~solution.optimal_diagram(a, steps_left))
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope(self.solution.states == self.model.state_count, self.solution.states)
+        return Scope(self.solution.states == self.assignments, self.solution.states)
 
     def advice(self, row: Sequence[int]) -> int:
         return int(self.solution.actions(np.array([row], np.int32), self.steps_left)[0])

@@ -14,8 +14,7 @@ from symdp.diagrams import Diagram, Floats
 from symdp.explanation.future import worth_keeping
 from symdp.explanation.setting import Row, Setting, kept
 from symdp.model import Model
-from symdp.model.compiler import summands
-from symdp.model.compiler import fold
+from symdp.model.compiler import fold, summands
 from symdp.model.expressions import Expression
 from symdp.solver.evaluation import Evaluation
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from fractions import Fraction
-from typing import Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from symdp.explanation.cells import Cell, PolicyCell, ValueCell, policy_root, value_root
 from symdp.explanation.setting import setting_of, whole_number
@@ -16,6 +15,7 @@ from symdp.solver import Solution
 MOST_NODES = 20_000
 
 _Cell = TypeVar("_Cell", bound=Cell)
+_Fields = dict[str, Any]  # of a `Node`
 
 
 def value_tree(
@@ -30,8 +30,8 @@ def value_tree(
     It is cut after `depth` tests, or at the last whole level that keeps it within `most_nodes`.
     """
 
-    def describe(cell: ValueCell, node: Node) -> Node:
-        return replace(node, mean=cell.census.mean, low=cell.census.low, high=cell.census.high)
+    def describe(cell: ValueCell) -> _Fields:
+        return {"mean": cell.census.mean, "low": cell.census.low, "high": cell.census.high}
 
     with limits():
         return _grow(
@@ -51,9 +51,9 @@ def policy_tree(
     It is cut as `value_tree` is.
     """
 
-    def describe(cell: PolicyCell, node: Node) -> Node:
+    def describe(cell: PolicyCell) -> _Fields:
         actions, share = cell.commonest()
-        return replace(node, actions=tuple(cell.setting.actions[a] for a in actions), share=share)
+        return {"actions": tuple(cell.setting.actions[a] for a in actions), "share": share}
 
     with limits():
         return _grow("policy", policy_root(setting_of(solution, steps_left)), describe, depth, most_nodes)
@@ -63,50 +63,54 @@ class _Bud(NamedTuple, Generic[_Cell]):
     """A node that has no children yet."""
 
     cell: _Cell
-    node: Node
+    values: tuple[str, ...]
+    states: int
     parent: int  # its place in the level above
-    part: Fraction  # of the assignments to the variables tested so far, those that lead here
+    ways: int  # of the assignments to the variables tested so far, those that lead here
+    of: int
 
 
-def _sprout(level: list[_Bud[_Cell]]) -> list[_Bud[_Cell]]:
-    buds = []
-    for place, (cell, _, _, part) in enumerate(level):
+def _sprout(level: list[_Bud[_Cell]]) -> Iterator[_Bud[_Cell]]:
+    for place, (cell, _, _, _, ways, of) in enumerate(level):
         if (x := cell.test) is None:
             continue
-        each = part / cell.setting.store.sizes[x]
+        of *= cell.setting.store.sizes[x]
         for values in cell.branches:
             children = [cell.child(x, v) for v in values]
-            states = int(each * sum(child.count for child in children))
-            node = Node(cell.setting.value_names(x, values), states)
-            buds.append(_Bud(children[0], node, place, each * len(values)))
-    return buds
+            states = ways * sum(child.count for child in children) // of
+            yield _Bud(
+                children[0], cell.setting.value_names(x, values), states, place, ways * len(values), of
+            )
 
 
 def _grow(
     kind: Literal["value", "policy"],
     root: _Cell,
-    describe: Callable[[_Cell, Node], Node],
+    describe: Callable[[_Cell], _Fields],
     depth: int | None,
     most_nodes: int,
 ) -> Tree:
     setting = root.setting
     depth = len(setting.names) if depth is None else whole_number(depth, "the depth")
     room = whole_number(most_nodes, "the number of nodes", least=1) - 1
-    level = [_Bud(root, Node((), root.count), 0, Fraction(1))]
-    levels: list[list[tuple[int, Node]]] = []  # cells are let go, since each holds a diagram
+    level = [_Bud(root, (), root.count, 0, 1, 1)]
+    levels: list[list[tuple[int, _Fields]]] = []  # cells are let go, since each holds a diagram
     while level:
-        grows = len(levels) < depth and (room := room - sum(len(bud.cell.branches) for bud in level)) >= 0
+        needed = accumulate(len(bud.cell.branches) for bud in level)
+        grows = len(levels) < depth and all(nodes <= room for nodes in needed)
         levels.append([])
-        for cell, node, parent, _ in level:
-            if cell.test is not None:
-                node = replace(node, variable=setting.names[cell.test]) if grows else replace(node, cut=True)
-            levels[-1].append((parent, describe(cell, node)))
-        level = _sprout(level) if grows else []
+        for cell, values, states, parent, _, _ in level:
+            fields = describe(cell) | {"values": values, "states": states}
+            if grows and cell.test is not None:
+                fields["variable"] = setting.names[cell.test]
+            levels[-1].append((parent, fields | {"cut": not grows and cell.splits}))
+        level = list(_sprout(level)) if grows else []
+        room -= len(level)
     below: dict[int, list[Node]] = {}
     for entries in reversed(levels):
         children, below = below, {}
-        for place, (parent, node) in enumerate(entries):
-            below.setdefault(parent, []).append(replace(node, children=tuple(children.get(place, ()))))
-    complete = not any(node.cut for _, node in levels[-1])
+        for place, (parent, fields) in enumerate(entries):
+            below.setdefault(parent, []).append(Node(**fields, children=tuple(children.get(place, ()))))
+    complete = not any(fields["cut"] for _, fields in levels[-1])
     about = setting.steps_left, setting.scope, setting.solution.error_bound, setting.model
     return Tree(kind, below[0][0], len(levels) - 1, complete, *about)
