@@ -98,14 +98,20 @@ class TapeChoices:
             out[rows] = reduce(self._of(rows))
         return out
 
+    @cached_property
+    def _best(self) -> Floats:
+        return self._gather(lambda q: q.max(axis=1))
+
     def at(self, rows: Integers) -> Floats:
         return self._of(self._tape.find(rows))
 
     def q(self, a: int) -> Floats:
-        return self._gather(lambda q: q[:, a])
+        checkpoint()
+        means: Floats = self._means[self._tape.places[:, a]]
+        return self._payoff.column(self._tape.rows, a) + means
 
     def optimal(self, a: int, slack: Slack) -> Floats:
-        return self._gather(lambda q: optimal_mask(q, slack)[:, a])
+        return (self.q(a) >= self._best - slack(self._best)).astype(float)
 
     def policy(self, slack: Slack) -> Floats:
         return self._gather(lambda q: optimal_mask(q, slack).argmax(axis=1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from itertools import accumulate, chain
@@ -11,7 +11,7 @@ from operator import and_
 
 import numpy as np
 
-from symdp.diagrams import Diagram, Flat, Floats, Integers
+from symdp.diagrams import Diagram, Floats, Integers
 from symdp.errors import ModelError
 from symdp.model.compiled import CompiledModel
 from symdp.model.compiler import fold
@@ -52,25 +52,29 @@ class Payoff:
             (*(own - shared).elements(), *bar) for own, bar in zip(counts, bars)
         ]
 
-    @cached_property
-    def _table(self) -> tuple[Flat, Integers, Integers, Integers]:
-        groups = [self.split[0], *self.split[1]]
+    def _reader(self, own: Sequence[Terms]) -> Callable[[Integers], Floats]:
+        """From rows to their gains under some actions, each given by its own terms."""
+        groups = [self.split[0], *own]
         numbers: dict[Diagram, int] = {}
         members = np.array([numbers.setdefault(term, len(numbers)) for term in chain(*groups)], np.int32)
         flat = self.compiled.store.flatten(numbers)
-        return (
-            flat,
-            np.array(flat.roots, np.int32),
-            np.array([*accumulate(map(len, groups))], np.int32),
-            members,
-        )
+        roots, bounds = np.array(flat.roots, np.int32), np.array([*accumulate(map(len, groups))], np.int32)
 
-    def at(self, rows: Integers) -> Floats:
+        def read(rows: Integers) -> Floats:
+            out = np.empty((len(rows), len(own)))
+            _passes.gains(flat.code.data, roots.data, flat.leaves.data, bounds.data, members.data, rows, out)
+            return out
+
+        return read
+
+    @cached_property
+    def at(self) -> Callable[[Integers], Floats]:
         """The gain of each row and action, or -inf where the action is not allowed."""
-        flat, roots, bounds, members = self._table
-        out = np.empty((len(rows), len(self.gains)))
-        _passes.gains(flat.code.data, roots.data, flat.leaves.data, bounds.data, members.data, rows, out)
-        return out
+        return self._reader(self.split[1])
+
+    def column(self, rows: Integers, a: int) -> Floats:
+        """One action's column of `at`."""
+        return self._reader([self.split[1][a]])(rows)[:, 0]
 
     @cached_property
     def _magnitudes(self) -> dict[Diagram, float]:
