@@ -13,6 +13,7 @@ from oracle import Flat
 
 import symdp
 from symdp.cli import COMMANDS
+from symdp.cli.output import to_json
 
 ROOT = Path(__file__).parent.parent
 FIRST, PLANT, ROVER, SEATS = (
@@ -94,6 +95,10 @@ def test_a_long_state_is_told_by_how_it_differs_from_init(cli, tmp_path):
     assert "State:  init, with x3=b\n" in cli.out("solve", path, "--state", "x3=b")
 
 
+def test_json_holds_the_largest_count_of_states():
+    assert to_json(10**6000) == "1" + "0" * 6000
+
+
 def test_the_text_has_no_digit_beyond_the_bound(cli):
     options = "solve", PLANT, "--state", SHOWPIECE
     truth, loose = cli.json(*options)["value"], cli.json(*options, "--tolerance", 50)
@@ -107,6 +112,8 @@ def test_the_text_has_no_digit_beyond_the_bound(cli):
     [
         (["--state", "x0=c"], "no value c"),
         (["--state", "x0=a"], "gives no value for x1"),
+        (["--state", "x0=a,", "x1=b"], "needs quotes"),
+        (["--horizn=3"], "did you mean --horizon?"),
         (["--steps-left", "3"], "needs a horizon"),
         (["--horizon", "2", "--steps-left", "3"], "the horizon is 2"),
         (["--discount", "1.5"], "discount"),

@@ -200,6 +200,7 @@ def test_the_name_of_the_file_picks_the_format(cli, tmp_path):
         (["--value", "--rules"], "form of the policy"),
         (["--depth", "2"], "--value or --policy"),
         (["--value", "--depth", "-1"], "0 or more"),
+        (["--value", "-o", "value.png"], "pictures are .svg"),
         (["--diagram"], "needs something"),
         (["--rules", "--format", "svg"], "text, json"),
         (["--value", "--diagram", "--format", "latex"], "text, json, dot, svg"),

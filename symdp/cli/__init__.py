@@ -7,10 +7,12 @@ only when used. Results go to stdout and all else to stderr.
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 from symdp.errors import InputError, LimitError, SymdpError, did_you_mean
 from symdp.limits import limits
@@ -63,11 +65,26 @@ def _run(argv: list[str]) -> None:
         return
     name, *rest = argv
     command = import_module(f"{__name__}.{name}")
-    parser = argparse.ArgumentParser(prog=f"symdp {name}", description=command.__doc__, allow_abbrev=False)
+    parser = _Parser(prog=f"symdp {name}", description=command.__doc__, allow_abbrev=False)
     command.configure(parser)
-    args = parser.parse_args(rest)
+    args, strays = parser.parse_known_args(rest)
+    if strays:
+        parser.error(f"did not expect {strays[0]}{_hint(strays[0], parser.format_help())}")
     with limits(getattr(args, "timeout", None), getattr(args, "max_memory", None), whole_process=True):
         command.run(args)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """The mistake alone: under a whole screen of usage it would be easy to miss."""
+        self.exit(BAD_INPUT, f"{self.prog}: {message}\n  `{self.prog} --help` lists the options\n")
+
+
+def _hint(stray: str, help_text: str) -> str:
+    if stray.startswith("-"):
+        near = did_you_mean(stray.partition("=")[0], re.findall(r"--[a-z][a-z-]*", help_text))
+        return near and f": {near}"
+    return ": a state with spaces needs quotes around it" if "=" in stray or "," in stray else ""
 
 
 def _overview(argv: list[str]) -> None:

@@ -14,7 +14,12 @@ def note(message: str) -> None:
 def to_json(data: object) -> str:
     import json
 
-    return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
+    usual = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)  # a count of states can be longer than Python will write
+    try:
+        return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
+    finally:
+        sys.set_int_max_str_digits(usual)
 
 
 def check_output(args: Namespace, path: str | None, *other_inputs: str | None) -> None:

@@ -19,6 +19,7 @@ _PLAIN = ["text", "json"]
 _DRAWN = [*_PLAIN, "dot", "svg"]
 _FORMATS = [*_DRAWN, "sympy", "latex"]
 _SUFFIXES = {".json": "json", ".dot": "dot", ".gv": "dot", ".svg": "svg", ".tex": "latex"}
+_OTHER_PICTURES = {".eps", ".gif", ".html", ".jpeg", ".jpg", ".pdf", ".png"}
 _EVERY_ACTION = ""
 
 
@@ -51,7 +52,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    form = args.format or _SUFFIXES.get(Path(args.output or "").suffix.lower(), "text")
+    suffix = Path(args.output or "").suffix.lower()
+    if suffix in _OTHER_PICTURES and not args.format:
+        raise InputError(f"show cannot write a {suffix} file. Its pictures are .svg, or .dot for Graphviz")
+    form = args.format or _SUFFIXES.get(suffix, "text")
     _check_request(args, form)
     check_output(args, args.output)
     result = _view(args, form)[form]()
