@@ -27,6 +27,8 @@ def test_exact_probabilities(seed):
         row, chances = flat.rows[state], P[state]
         for i, marginal in enumerate(dynamics.next_marginals(compiled, row, action)):
             assert marginal == pytest.approx(np.bincount(flat.rows[:, i], chances))
+        (last,) = dynamics.next_marginals(compiled, row, action, [len(row) - 1])
+        assert (last == marginal).all()
         following, probability = dynamics.likeliest(compiled, row, action)
         assert probability == pytest.approx(chances.max()) == chances[flat.index(following)]
         goal = dynamics.chance_next(compiled, row, action, compiled.conditions["goal"])

@@ -7,6 +7,7 @@ Preconditions are not looked at: the caller chooses among allowed actions.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -139,10 +140,24 @@ def successors(
             room *= 4
 
 
-def next_marginals(compiled: CompiledModel, row: Row, action: int) -> list[Numbers]:
-    """The distribution of each variable after the action."""
-    step = _Step(compiled, row, action)
-    return [step.marginal(i) for i in range(len(row))]
+def next_marginals(
+    compiled: CompiledModel, row: Row, action: int, variables: Iterable[int] | None = None
+) -> list[Numbers]:
+    """The distribution of each of the variables, by default all, after the action."""
+    n, both = len(row), np.tile(np.asarray(row, np.int64), 2)
+    step = cache(lambda: _Step(compiled, row, action))
+
+    def marginal(i: int) -> Numbers:
+        values = np.arange(compiled.store.sizes[i])
+        if (table := compiled.tables[action][i]) is None:
+            return np.asarray(values == row[i], float)
+        if max(compiled.parents(action, i), default=0) >= n:
+            return step().marginal(i)
+        rows = both[None].repeat(len(values), axis=0)
+        rows[:, n + i] = values
+        return table.evaluate(rows)
+
+    return [marginal(i) for i in (range(n) if variables is None else variables)]
 
 
 def chance_next(compiled: CompiledModel, row: Row, action: int, condition: Diagram) -> float:
@@ -197,8 +212,6 @@ class _Step:
 
     def marginal(self, i: int) -> Numbers:
         values = range(self.store.sizes[i])
-        if i in self.kept:
-            return np.array([float(value == self.kept[i]) for value in values])
         chances = (self.tables[i].cofactor({self.n + i: value}) for value in values)
         return np.array([chance.value if chance.is_constant else self.expect(chance) for chance in chances])
 

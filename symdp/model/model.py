@@ -224,6 +224,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.name}: {len(self.variables)} variables, {len(self.actions)} actions>"
 
+    def _repr_html_(self) -> str:
+        from symdp.render.summary import model_html
+
+        return model_html(self)
+
 
 def _unpickle(parts: list[Expression], values: dict[str, Any]) -> Model:
     return Model(**values)

@@ -1,6 +1,6 @@
 """The charts of an explanation, as places from 0 to 100 for a template to draw at any width.
 
-A chart adds bars or lines to a worded table. Its numbers are the table's, so a page says what the text says.
+A chart adds bars or lines to a worded table, so that no figure has to be read off a length or a colour.
 """
 
 from __future__ import annotations
@@ -13,11 +13,12 @@ from typing import Literal
 from symdp.explanation.results import Explanation, Step, Trajectory, WhyNot
 from symdp.render.layout import Table
 from symdp.render.numbers import column
-from symdp.render.scores import actions_table, path_table, rule_name, score_texts, variable_name
+from symdp.render.scores import actions_table, rule_name, score_texts, variable_name
 from symdp.render.wording import Wording
 
 Tone = Literal["plain", "best", "lit", "gain", "loss", "start"]
 
+MOST_FORKS = 12
 _VISIBLE = 0.25  # the spread, beside the largest payoff, that bars from zero can show
 _MOST_SCORES = 6
 _MOST_LANES = 8
@@ -91,9 +92,7 @@ def action_bars(words: Wording, explanation: Explanation) -> Bars:
     q = sorted(payoffs, reverse=True)[: len(table.rows)]
     tones: list[Tone] = ["best" if rank < len(best) else "plain" for rank in range(len(q))]
     spread = max(q) - min(q)
-    if not spread:
-        return _bars(table, [(0, 1)] * len(q), tones, zero=False)
-    if max(q) > 0 and spread >= _VISIBLE * max(q):
+    if not spread or 0 < max(q) * _VISIBLE <= spread:
         return _bars(table, [(0, value) for value in q], tones)
     table = replace(table, note=f"{words.say('page.not_from_zero')} {table.note}".strip())
     return _bars(table, [(-_VISIBLE * spread, value - min(q)) for value in q], tones, zero=False)
@@ -105,7 +104,9 @@ def relevance_bars(words: Wording, explanation: Explanation, lit: str | None) ->
     if not explanation.leaders[rule]:
         return None
     scores = explanation.relevance[rule]
-    names = list(scores)[: None if words.advanced else _MOST_SCORES]
+    names = list(scores)
+    if len(names) > _MOST_SCORES and not words.advanced:
+        names = [name for name in names[:_MOST_SCORES] if scores[name]]
     texts = score_texts(rule, [scores[name] for name in names], explanation.error_bound)
     rows = [(variable_name(words, n), words.value(n, explanation.state[n]), t) for n, t in zip(names, texts)]
     heading = words.say("page.variable"), words.say("table.now"), rule_name(words, rule)
@@ -122,32 +123,34 @@ def term_bars(table: Table, why_not: WhyNot) -> Bars:
 
 
 def path_bars(words: Wording, explanation: Explanation) -> Bars | None:
-    """A waterfall: how each test of the value tree moves the mean value."""
-    table, path = path_table(words, explanation), explanation.path
-    if table is None:
+    """A waterfall: how the tests of the value tree move the mean. On a long path, small moves are merged."""
+    if not (path := explanation.path):
         return None
-    moves = [fork.after - fork.before for fork in path]
-    means = [path[0].before, *(fork.after for fork in path)]
-    # Among the means, the changes get the same decimal place.
-    texts = column([*moves, max(means, key=abs)], 2 * explanation.error_bound, signed=True, apart=False)
-    (_, start), *tests = table.rows
-    rows = [(words.say("page.no_fact"), "", start)]
-    rows += [(test, change, mean) for (test, mean), change in zip(tests, texts)]
-    table = Table.of((words.say("page.fact"), words.say("page.change"), table.heading[1]), rows, "<>>")
-    spans = [(means[0], means[0]), *pairwise(means)]
+    largest = sorted(path, key=lambda fork: -abs(fork.after - fork.before))[: MOST_FORKS // 2]
+    own = {fork.variable for fork in (path if len(path) <= MOST_FORKS else largest)}
+    labels, means = [], [path[0].before]
+    for _, run in groupby(path, lambda fork: fork.variable if fork.variable in own else None):
+        *others, last = run
+        merged = words.say("page.more_facts", len(others) + 1)
+        labels.append(merged if others else words.clause(last.variable, last.values))
+        means.append(last.after)
+    moves, bound = [after - before for before, after in pairwise(means)], explanation.error_bound
+    # Beside the largest of all, both columns get the same decimal place.
+    scale = max(*means, *moves, key=abs)
+    changes = column([*moves, scale], 2 * bound, signed=True, apart=False)
+    rows = zip(
+        [words.say("page.no_fact"), *labels], ["", *changes], column([*means, scale], bound, apart=False)
+    )
+    table = Table.of(map(words.say, ("page.fact", "page.change", "working.mean")), rows, "<>>")
     tones: list[Tone] = ["gain" if move > 0 else "loss" for move in moves]
-    return _bars(table, spans, ["start", *tones], zero=False)
+    return _bars(table, [(means[0], means[0]), *pairwise(means)], ["start", *tones], zero=False)
 
 
 def timeline(words: Wording, explanation: Explanation, course: Trajectory, lit: str | None) -> Timeline:
-    """A lane for each variable that changes, the most relevant first, each condition met, and the value."""
-    steps, ranked = (
-        course.steps,
-        [lit, *explanation.relevance[explanation.relevance_rule], *explanation.state],
-    )
-    moving = [
-        name for name in dict.fromkeys(ranked) if name and len({step.state[name] for step in steps}) > 1
-    ]
+    """A lane for each variable that changes, the soonest first, for each condition met, and for the value."""
+    steps = course.steps
+    changes = (name for step in steps for name, value in step.state.items() if value != steps[0].state[name])
+    moving = sorted(dict.fromkeys(changes), key=lambda name: name != lit)
     lanes = [_variable_lane(words, name, steps, name == lit) for name in moving[:_MOST_LANES]]
     for name in words.model.conditions:
         held = _runs([name in step.conditions for step in steps])

@@ -11,6 +11,7 @@ from symdp.render.trees import branch, outcomes, tree_title
 
 _MOST_NODES = 2000  # more would make a notebook slow to open
 _OPEN_NODES = 40
+_INDENTED = "margin-left: .3em; padding-left: .9em; border-left: 1px solid #8886"
 _DEEPEST = 100  # browsers flatten elements that nest much deeper
 
 
@@ -38,7 +39,7 @@ def tree_html(tree: Tree) -> str:
                 summary = f'<summary style="display: list-item; cursor: pointer">{test}</summary>'
                 inside = branches(node, depth + 1)
                 lines.append(f"<details{' open' * (depth < unfolded)}>{summary}{inside}</details>")
-        return f'<div style="margin-left: .3em; padding-left: .9em; border-left: 1px solid #8886">{"".join(lines)}</div>'
+        return f'<div style="{_INDENTED}">{"".join(lines)}</div>'
 
     body = branches(tree.root, 1) if tree.root.children else f"<b>{escape(outcome(tree.root))}</b>"
     if tree.depth > deepest or not tree.complete:

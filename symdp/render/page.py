@@ -6,12 +6,15 @@ harmless parts, and the page's content security policy would stop a script or a 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from symdp import __version__
 from symdp.explanation.results import Explanation
@@ -24,6 +27,7 @@ from symdp.render.future import chance_sentence, course
 from symdp.render.graphs import printable
 from symdp.render.knowledge import DEFAULT_LEVEL, Knowledge, knowledge_for
 from symdp.render.layout import Table
+from symdp.render.network import Network
 from symdp.render.phrases import DEFAULT_LANGUAGE
 from symdp.render.picture import Pictures
 from symdp.render.scores import path_table, relevance_table, variable_name, working
@@ -34,6 +38,7 @@ from symdp.render.wording import Wording
 Block = str | Table | charts.Bars | charts.Timeline
 
 _SETTINGS_SHOWN = 8  # the rest of the state is folded away
+_VARIABLES_DRAWN = 10
 
 
 def page(
@@ -52,16 +57,12 @@ def page(
     words = Wording(model, knowledge_for(model, knowledge), lang, level)
     unit = Reasons(words, explanation).unit()
     lit, state = unit.variable, explanation.state
-    names = list(state)
-    if len(names) > _SETTINGS_SHOWN:
-        ranked = [
-            lit,
-            *explanation.rule.conditions,
-            *explanation.relevance[explanation.relevance_rule],
-            *names,
-        ]
-        names = [name for name in dict.fromkeys(ranked) if name is not None]
+    ranked = [lit, *explanation.rule.conditions, *explanation.relevance[explanation.relevance_rule], *state]
+    telling = [name for name in dict.fromkeys(ranked) if name is not None]
+    names = telling if len(state) > _SETTINGS_SHOWN else list(state)
     settings = [(variable_name(words, name), words.value(name, state[name]), name == lit) for name in names]
+    picture, caption = _picture(words, explanation, lit, telling)
+    whole_path = path_table(words, explanation)
     details = working(words, explanation) if words.advanced else ()
     return _render(
         "explanation.html" if fragment else "page.html",
@@ -69,7 +70,8 @@ def page(
         say=words.say,
         explanation=explanation,
         unit=unit,
-        picture=Pictures(CompiledModel(model), words.knowledge).draw(words, state, unit.action, lit),
+        picture=picture,
+        caption=caption,
         settings=settings[:_SETTINGS_SHOWN],
         more_settings=settings[_SETTINGS_SHOWN:],
         actions=charts.action_bars(words, explanation),
@@ -77,12 +79,47 @@ def page(
         all_rules=relevance_table(words, explanation),
         why_not=_why_not(words, explanation),
         path=charts.path_bars(words, explanation),
+        whole_path=whole_path if len(explanation.path) > charts.MOST_FORKS else None,
         courses=list(_courses(words, explanation, lit)),
         chances=[chance_sentence(words, chance) for chance in explanation.chances],
-        working=[block for block in details if block != path_table(words, explanation)],
+        working=[block for block in details if block != whole_path],
         remarks=" ".join(remarks(words, explanation)),
         version=__version__,
     )
+
+
+def _picture(
+    words: Wording, explanation: Explanation, lit: str | None, telling: list[str]
+) -> tuple[str, str]:
+    """The SVG and its caption. Of a large network, only the variables that tell most are drawn."""
+    model, action = words.model, explanation.action
+    compiled, caption = (
+        CompiledModel(model),
+        [words.say("page.lit", variable=words.variable(lit))] if lit else [],
+    )
+    if words.knowledge.schematic is not None:
+        return Pictures(compiled, words.knowledge).draw(words, explanation.state, action, lit), "".join(
+            caption
+        )
+    network = Network.of(compiled, model.action_index(action))
+    if len(telling) > _VARIABLES_DRAWN:
+        involved = {lit, *network.parents}.union(*network.parents.values(), *network.same_step.values())
+        soon = explanation.trajectory.steps[:2][-1].state if explanation.trajectory else explanation.state
+        first = sorted(telling, key=lambda name: (name != lit, soon[name] == explanation.state[name]))
+        network = _part(network, set([name for name in first if name in involved][:_VARIABLES_DRAWN]))
+        if not network.variables:  # the action changes nothing
+            network = replace(network, variables=tuple(telling[:_VARIABLES_DRAWN]))
+        caption.append(words.say("page.undrawn", len(telling) - len(network.variables)))
+    labels = {name: words.heading(name) for name in network.variables}
+    return network.to_svg(lit, labels), " ".join([words.say("page.network"), *caption])
+
+
+def _part(network: Network, kept: set[str]) -> Network:
+    def among(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if name in kept)
+
+    arcs = ({name: among(of[name]) for name in among(of)} for of in (network.parents, network.same_step))
+    return Network(network.action, among(network.variables), *arcs)
 
 
 def _why_not(words: Wording, explanation: Explanation) -> dict[str, Sequence[Block]]:
@@ -128,7 +165,13 @@ def _environment() -> Environment:
         finalize=_shown,
     )
     environment.tests["a"] = lambda block, kind: type(block).__name__ == kind
+    environment.filters["breakable"] = _breakable
     return environment
+
+
+def _breakable(text: str) -> Markup:
+    """A long name may then wrap after its underscores, and is still copied as it is spelt."""
+    return Markup("<wbr>").join(re.split(r"(?<=_)(?=[^_])", printable(text)))
 
 
 def _shown(part: object) -> object:
