@@ -73,7 +73,8 @@ def main():
         times = measure(model, pause)
         pace = f"a step every {pause:g} s each" if pause else "with no pause"
         print(
-            f"{model}, {TRAINEES} trainees, {pace}: {len(times)} steps, median {statistics.median(times):.1f} ms, "
+            f"{model}, {TRAINEES} trainees, {pace}: {len(times)} steps,",
+            f"median {statistics.median(times):.1f} ms,",
             f"95th percentile {statistics.quantiles(times, n=20)[-1]:.1f} ms",
             f"(target: under {target} ms)" if target else "(no target)",
             flush=True,

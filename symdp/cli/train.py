@@ -1,5 +1,6 @@
 """Start the operator-training assistant, and serve it to browsers on this machine until Ctrl-C."""
 
+import signal
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -54,4 +55,6 @@ def run(args: Namespace) -> None:
             course.warm_up()
             print(f"Trainees:   {server.url}\nInstructor: {server.url}instructor", flush=True)
             note(f"keeping the records in {path}. Ctrl-C stops the server")
+            # Being told to stop closes the records as tidily as Ctrl-C does.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
             server.serve(course)

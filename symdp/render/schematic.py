@@ -11,9 +11,11 @@ systemLanguage="es"     shown only in that language
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from html import escape
 from typing import TYPE_CHECKING
-from xml.etree.ElementTree import Element, fromstring, tostring
+from xml.etree.ElementTree import Element
 
 from symdp.errors import InputError, Location, Problem, Source, StateError
 from symdp.model.states import suggestion
@@ -21,7 +23,7 @@ from symdp.render.graphs import printable
 from symdp.render.safe_svg import MARKS, read_svg
 
 if TYPE_CHECKING:
-    from symdp.model import Model
+    from symdp.model import Model, Variable
 
 # A pale band inside a dark line: a change of outline, which needs no sense of colour.
 _HALO = """<filter id="{id}" filterUnits="userSpaceOnUse" x="-100%" y="-100%" width="300%" height="300%">
@@ -31,13 +33,29 @@ _HALO = """<filter id="{id}" filterUnits="userSpaceOnUse" x="-100%" y="-100%" wi
 <feFlood flood-color="#ffe9a8"/><feComposite in2="inner" operator="in" result="band"/>
 <feMerge><feMergeNode in="line"/><feMergeNode in="band"/><feMergeNode in="SourceGraphic"/></feMerge>
 </filter>"""
+_SPENT = MARKS - {"data-component", "data-value"} | {"data-id", "systemLanguage"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    """An element, written out beforehand as far as the state allows, since a server draws it at each step."""
+
+    opening: str
+    text: str
+    children: tuple[_Part, ...]
+    closing: str
+    component: str | None
+    fills: tuple[str, str] | None  # the mark and the variable that give its text
+    when: dict[str, set[str]]
+    languages: set[str]  # empty for all
+    only_lit: bool
+    has_own_light: bool
 
 
 @dataclass(frozen=True)
 class _Scene:
     state: Mapping[str, str]
-    values: Mapping[str, str]
-    labels: Mapping[str, str]
+    words: Mapping[str, Mapping[str, str]]  # by mark and variable
     lit: str | None
     lang: str
 
@@ -49,16 +67,18 @@ class Schematic:
     """
 
     def __init__(self, source: Source, model: Model, components: Iterable[str] = ()) -> None:
-        self._source, self._model, self._root = source, model, read_svg(source)
-        self._halo = _halo(source, self._root)
-        self.components = frozenset(filter(None, map(_component, self._root.iter())))
-        self._conditions: dict[str, dict[str, set[str]]] = {}
-        problems = [problem for element in self._root.iter() for problem in self._bind(element)]
+        self._source, self._model, root = source, model, read_svg(source)
+        self._halo_id, self._halo = _halo(source, root)
+        self.components = frozenset(filter(None, map(_component, root.iter())))
+        self._problems: list[Problem] = []
+        self._root = self._part(root)
         for name in sorted(set(components) - self.components):
             hint = suggestion(name, sorted(self.components), "components")
-            problems.append(Problem(f'{source.name} has no data-component="{name}" or id="{name}": {hint}'))
-        if problems:
-            raise InputError(*dict.fromkeys(problems))
+            self._problems.append(
+                Problem(f'{source.name} has no data-component="{name}" or id="{name}": {hint}')
+            )
+        if self._problems:
+            raise InputError(*dict.fromkeys(self._problems))
 
     def draw(
         self,
@@ -71,87 +91,94 @@ class Schematic:
         title: str = "",
     ) -> str:
         """An ``<svg>`` element. `values` and `labels` have words for variables, and `title` is read aloud."""
-        picture = self._copy(self._root, _Scene(state, values or {}, labels or {}, lit, lang), False)
-        picture.attrib |= {"role": "img", "class": "schematic"}
-        if title:
-            picture.set("aria-label", printable(title))
-        if lit in self.components:
-            picture.append(self._halo)
-        return tostring(picture, encoding="unicode")
+        words = {"data-value": {**state, **(values or {})}, "data-label": labels or {}}
+        scene = _Scene(state, words, lit, lang)
+        inside = "".join([self._drawn(part, scene, False) for part in self._root.children])
+        label = f' aria-label="{escape(printable(title))}"' if title else ""
+        halo = self._halo if lit in self.components else ""
+        return f'{self._root.opening[:-1]} role="img" class="schematic"{label}>{inside}{halo}</svg>'
 
-    def _bind(self, element: Element) -> Iterator[Problem]:
-        """Check an element's marks against the model, and spell their names as the model does."""
-        for mark in ("data-value", "data-label", "data-when"):
-            if (text := element.get(mark)) is None:
-                continue
-            try:
-                if mark == "data-when":
-                    self._conditions[text] = dict(map(self._test, text.split(",")))
-                else:
-                    element.set(mark, self._model.variables[self._model.variable_index(text)].name)
-            except StateError as error:
-                offset = self._source.text.find(f'{mark}="{text}"')
-                where = Location(self._source, offset) if offset >= 0 else None
-                yield Problem(str(error) if where else f"{self._source.name}: {error}", where)
+    def _drawn(self, part: _Part, scene: _Scene, in_lit: bool) -> str:
+        lit = scene.lit is not None and part.component == scene.lit
+        if (
+            (part.only_lit and not in_lit)
+            or (part.languages and scene.lang not in part.languages)
+            or (part.when and any(scene.state[name] not in values for name, values in part.when.items()))
+        ):
+            return ""
+        if part.fills:
+            mark, name = part.fills
+            inside = escape(printable(scene.words[mark].get(name, name)))
+        else:
+            inside = part.text + "".join(
+                [self._drawn(child, scene, lit or in_lit) for child in part.children]
+            )
+        drawn = part.opening + inside + part.closing
+        if not lit:
+            return drawn
+        outline = "" if part.has_own_light else f' filter="url(#{self._halo_id})"'
+        return f'<g data-lit="{escape(scene.lit or "")}"{outline}>{drawn}</g>'
+
+    def _part(self, element: Element, fills: tuple[str, str] | None = None) -> _Part:
+        for mark in ("data-value", "data-label"):
+            if mark in element.attrib:
+                with self._checking(element, mark) as name:
+                    fills = (mark, self._variable(name).name)
+        when = {}
+        if "data-when" in element.attrib:
+            with self._checking(element, "data-when") as tests:
+                when = dict(map(self._test, tests.split(",")))
+        if fills and len(element):  # editors put a line's place and font on a <tspan>, so that takes the text
+            element.text = element[0].tail = None
+            children, fills = (self._part(element[0], fills),), None
+        else:
+            children = tuple(map(self._part, element))
+        kept = "".join(f' {name}="{escape(value)}"' for name, value in element.items() if name not in _SPENT)
+        languages = element.get("systemLanguage", "").replace(",", " ").split()
+        return _Part(
+            opening=f"<{element.tag}{kept}>",
+            text=escape(element.text or ""),
+            children=children,
+            closing=f"</{element.tag}>{escape(element.tail or '')}",
+            component=_component(element),
+            fills=fills,
+            when=when,
+            languages={language.partition("-")[0] for language in languages},
+            only_lit="data-lit" in element.attrib,
+            has_own_light=any(child.only_lit or child.has_own_light for child in children),
+        )
+
+    @contextmanager
+    def _checking(self, element: Element, mark: str) -> Iterator[str]:
+        """Gives a mark's text, and notes a mistake in it with its place in the file."""
+        source, text = self._source, element.attrib[mark]
+        try:
+            yield text
+        except StateError as error:
+            offset = source.text.find(f'{mark}="{text}"')
+            where = Location(source, offset) if offset >= 0 else None
+            self._problems.append(Problem(str(error) if where else f"{source.name}: {error}", where))
+
+    def _variable(self, name: str) -> Variable:
+        return self._model.variables[self._model.variable_index(name)]
 
     def _test(self, text: str) -> tuple[str, set[str]]:
         name, equals, values = text.partition("=")
         if not equals:
             raise StateError(f"write data-when as name=value|value,name=value, not {text!r}")
-        variable = self._model.variables[self._model.variable_index(name)]
+        variable = self._variable(name)
         return variable.name, {variable.values[variable.index(value)] for value in values.split("|")}
-
-    def _shown(self, element: Element, scene: _Scene, in_lit: bool) -> bool:
-        tests = self._conditions.get(element.get("data-when", ""), {})
-        languages = element.get("systemLanguage", scene.lang).split(",")
-        return (
-            (in_lit or "data-lit" not in element.attrib)
-            and all(scene.state[name] in values for name, values in tests.items())
-            and any(language.strip().partition("-")[0] == scene.lang for language in languages)
-        )
-
-    def _copy(self, element: Element, scene: _Scene, in_lit: bool) -> Element:
-        lit = scene.lit is not None and _component(element) == scene.lit
-        in_lit = lit or (in_lit and "data-component" not in element.attrib)
-        copy = Element(element.tag, {k: v for k, v in element.items() if k not in _SPENT})
-        copy.text, copy.tail = element.text, element.tail
-        copy.extend(
-            [self._copy(child, scene, in_lit) for child in element if self._shown(child, scene, in_lit)]
-        )
-        if name := element.get("data-value"):
-            _write(copy, scene.values.get(name, scene.state[name]))
-        elif name := element.get("data-label"):
-            _write(copy, scene.labels.get(name, name))
-        if not lit:
-            return copy
-        frame = Element("g", {"data-lit": scene.lit or ""})
-        frame.append(copy)
-        if element.find(".//*[@data-lit]") is None:
-            frame.set("filter", f"url(#{self._halo.get('id')})")
-        return frame
-
-
-_SPENT = MARKS - {"data-component", "data-value"} | {"data-id", "systemLanguage"}
 
 
 def _component(element: Element) -> str | None:
     return element.get("data-component") or element.get("data-id")
 
 
-def _halo(source: Source, root: Element) -> Element:
-    """The outline of a lit component, in proportion to the drawing."""
+def _halo(source: Source, root: Element) -> tuple[str, str]:
+    """The id and markup of a lit component's outline, which is in proportion to the drawing."""
     try:
         _, _, width, _ = map(float, root.attrib["viewBox"].replace(",", " ").split())
     except ValueError:
         raise InputError(f'the viewBox of {source.name} needs four numbers, such as "0 0 800 400"') from None
-    return fromstring(_HALO.format(id=f"symdp-halo-{width:.0f}", outer=width / 110, inner=width / 170))
-
-
-def _write(element: Element, words: str) -> None:
-    """Replace an element's text. Editors put a line's place and font on a <tspan> inside, so that stays."""
-    if len(element):
-        del element[1:]
-        element.text = element[0].tail = None
-        _write(element[0], words)
-    else:
-        element.text = printable(words)
+    name = f"symdp-halo-{width:.0f}"
+    return name, _HALO.format(id=name, outer=width / 110, inner=width / 170)

@@ -66,7 +66,7 @@ class CaseGenerator:
         return self.case(self.task.model.decode(row))
 
     def case(self, state: Mapping[str, str], name: str = "") -> Case:
-        """The case that starts in a state. It allows three times the steps that optimal play is expected to need."""
+        """The case that starts in a state. It allows three times its expected steps to the goal."""
         model = self.task.model
         row = model.encode(state)
         if self.task.at_goal(row):

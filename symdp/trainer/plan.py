@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from symdp.explanation import likely_trajectory
+from symdp.model.dynamics import likeliest
 from symdp.trainer.net import Net
 
 if TYPE_CHECKING:
@@ -43,17 +43,21 @@ class Plan:
         return Net([step.optimal for step in self.steps])
 
 
+def plan_step(task: Task, row: Row, steps_left: int | None) -> tuple[PlanStep, Row]:
+    """The step of any plan that comes to this state, and the likeliest state after it."""
+    solution, state = task.solution.covering(row), task.model.decode(row)
+    action, optimal = solution.action(state, steps_left), solution.optimal_actions(state, steps_left)
+    following, _ = likeliest(solution.compiled, row, task.model.action_index(action))
+    return PlanStep(row, steps_left, action, optimal), following
+
+
 def make_plan(task: Task, row: Row, steps_left: int | None) -> Plan:
-    """Follow the advice and its likeliest outcome, until the goal, a state seen before, or the horizon."""
-    solution, model = task.solution.covering(row), task.model
-    # At the goal the task is to hold it, a step at a time.
-    length, until = (1, None) if task.at_goal(row) else (LONGEST, task.goal_name)
-    *way, end = likely_trajectory(
-        solution, model.decode(row), length, until=until, steps_left=steps_left
-    ).steps
-    steps = []
-    for taken, step in enumerate(way):
-        left = None if steps_left is None else steps_left - taken
-        action, optimal = solution.action(step.state, left), solution.optimal_actions(step.state, left)
-        steps.append(PlanStep(model.encode(step.state), left, action, optimal))
-    return Plan(tuple(steps), model.encode(end.state))
+    """Until the goal, a state seen before, or the horizon. A new plan soon joins steps that are known."""
+    steps: dict[tuple[Row, int | None], PlanStep] = {}
+    while len(steps) < LONGEST and steps_left != 0 and (row, steps_left) not in steps:
+        step, following = task.plan_step(row, steps_left)
+        steps[row, steps_left] = step
+        row, steps_left = following, None if steps_left is None else steps_left - 1
+        if task.at_goal(row):
+            break
+    return Plan(tuple(steps.values()), row)

@@ -1,7 +1,7 @@
 """The records, in one SQLite file that belongs to one model.
 
-Every change is committed and on disk before its method returns. The file uses a rollback journal, so
-between changes it is complete by itself and may be copied.
+Every change is committed and on disk before its method returns. Recent ones are in SQLite's write-ahead
+log beside the file, which is folded in when the records are closed, or when they are opened after a crash.
 """
 
 from __future__ import annotations
@@ -58,6 +58,9 @@ class Records:
         except SymdpError:
             self.close()
             raise
+        # A rollback journal waits for the disk several times a commit, which would be most of a step's time.
+        self._query("PRAGMA journal_mode = WAL")
+        self._query("PRAGMA wal_checkpoint")
 
     def close(self) -> None:
         with self._lock:

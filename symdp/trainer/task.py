@@ -7,14 +7,14 @@ With a horizon it is measured with all the steps left, so that waiting alone nev
 from __future__ import annotations
 
 import math
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from symdp.errors import InputError, Problem, did_you_mean
 from symdp.model.dynamics import chance_next
-from symdp.trainer.plan import Row, make_plan
+from symdp.trainer.plan import Row, make_plan, plan_step
 
 if TYPE_CHECKING:
     from symdp.diagrams import Diagram
@@ -61,7 +61,9 @@ class Task:
         self.goal = compiled.conditions[goal].differs(0)
         self.critical = compiled.conditions.get(critical or "critical", compiled.store.zero).differs(0)
         self._reach = min(FARTHEST, self.model.horizon or FARTHEST)
-        self.plan = lru_cache(4096)(lambda row, steps_left: make_plan(self, row, steps_left))
+        self.plan = lru_cache(1024)(partial(make_plan, self))
+        self.plan_step = lru_cache(16384)(partial(plan_step, self))
+        self.risk = lru_cache(4096)(self._risk)
         self.distance = lru_cache(4096)(self._distance)
         self._distances = lru_cache(16)(self._steps_to_goal)
 
@@ -81,7 +83,7 @@ class Task:
             return "goal"
         return "critical_state" if self.is_critical(after) and not self.is_critical(before) else None
 
-    def risk(self, row: Row, action: str) -> float:
+    def _risk(self, row: Row, action: str) -> float:
         """The chance that the next state is critical."""
         return chance_next(self.solution.compiled, row, self.model.action_index(action), self.critical)
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 HOST = "127.0.0.1"
 _CONNECTIONS = 500  # a browser holds several open
+_THREADS = 2  # so that one slow page holds nobody up; more would only compete for the interpreter
 
 
 class Server:
@@ -45,6 +46,7 @@ class Server:
         waitress.create_server(
             create_app(course),
             sockets=[self._socket],
+            threads=_THREADS,
             connection_limit=_CONNECTIONS,
             max_request_body_size=4 * LARGEST_REQUEST,
         ).run()
