@@ -2,10 +2,17 @@
 
 from argparse import ArgumentParser, Namespace
 
-from symdp.cli.options import add_solve_options, add_steps_option, open_input, solve_unless_saved
+from symdp.cli.explaining import add_scoring_options, scoring_from
+from symdp.cli.options import add_solve_options, add_steps_option, open_question, solve_unless_saved
 from symdp.cli.output import check_output, emit, to_json
 from symdp.errors import InputError
+from symdp.explanation import agreement
 from symdp.files import write_atomically
+from symdp.language.cases import read_labels
+from symdp.render.batches import agreement_rows, agreement_text
+from symdp.render.knowledge import knowledge_for
+from symdp.render.spreadsheet import to_csv
+from symdp.render.wording import Wording
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -13,34 +20,28 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "labels", metavar="LABELS.csv", help="a column for each variable, and one headed label"
     )
-    parser.add_argument(
-        "--exclude", action="append", default=[], metavar="X,Y", help="variables that no rule may choose"
-    )
     add_steps_option(parser)
     parser.add_argument("--json", action="store_true", help="print the cases and the scores as JSON")
     parser.add_argument("--csv", metavar="FILE", help="also write the cases here")
+    add_scoring_options(parser)
 
 
 def run(args: Namespace) -> None:
-    from symdp.explanation import agreement
-    from symdp.language.cases import read_labels
-    from symdp.render.batches import agreement_rows, agreement_text
-    from symdp.render.spreadsheet import to_csv
-
     check_output(args, args.csv, args.labels)
-    model, saved = open_input(args)
-    exclude = [name for given in args.exclude for name in given.split(",") if name.strip()]
-    for name in exclude:
-        model.variable_index(name)
+    model, saved = open_question(args)
+    scoring, notice = (
+        scoring_from(args, model),
+        Wording(model, knowledge_for(model, beside=args.model)).notice,
+    )
     cases = read_labels(model, args.labels)
     steps = {row.steps_left or args.steps_left or model.horizon for row in cases.rows}
     if len(steps) > 1 or (args.steps_left is not None and model.horizon and steps != {args.steps_left}):
         raise InputError(f"the cases of {args.labels} must all have the same steps_left, as --steps-left has")
     solution = solve_unless_saved(args, model, saved)
-    result = agreement(solution, cases.labelled, exclude=exclude, steps_left=steps.pop())
+    result = agreement(solution, cases.labelled, steps_left=steps.pop(), **scoring)
     if args.csv is not None:
         write_atomically(args.csv, to_csv(agreement_rows(result, cases, model, solution.error_bound)))
     if args.json:
         emit(to_json({"title": cases.title, "error_bound": solution.error_bound} | result.to_dict()))
     else:
-        emit(agreement_text(result, cases, model, solution.error_bound))
+        emit(agreement_text(result, cases, model, solution.error_bound, notice))

@@ -53,7 +53,7 @@ def run(
     """`options` are those of `symdp.explain`, and `reason` puts an explanation into words."""
     from symdp.language.cases import read_states
 
-    check_output(args, args.output, args.states, getattr(args, "knowledge", None))
+    check_output(args, args.output, args.states)
     cases = read_states(model, args.states)
     if options.get("steps_left") is not None and any(row.steps_left for row in cases.rows):
         raise InputError(f"{args.states} has a steps_left column, so --steps-left cannot be given too")

@@ -51,6 +51,18 @@ class Stuck(Exception):
     keyword: Token | None
     stop: int
 
+    def back_up(self, text: str) -> None:
+        """A bracket left open takes keywords for names, so the parser may be stuck some sections too late."""
+        opened = _still_open(self.tokens[self.start : self.stop])
+        for word in range(self.tokens.index(opened[-1]) + 2, self.stop) if opened else ():
+            token, before = self.tokens[word], self.tokens[word - 1]
+            if token.type != "WORD":
+                return
+            starts_line = text.find("\n", before.offset, token.offset) >= 0
+            if token.text.lower() in _ENDINGS.values() or (starts_line and token.text.lower() in FORMS):
+                self.stop = word
+                return
+
     def next_section(self, text: str) -> int:
         """The first section that starts a line or follows a block, from just before the error on."""
         for at in range(max(self.start + 1, self.stop - 1), len(self.tokens) - 1):

@@ -54,6 +54,7 @@ def parse(report: Report, located: bool) -> list[Section]:
         try:
             return sections + _sections(tokens, start, end)
         except Stuck as stuck:
+            stuck.back_up(text)
             sections += _sections(tokens, start, stuck.start)
             report.extend([stuck.problem(report, sections)])
             start = stuck.next_section(text)

@@ -50,7 +50,7 @@ def read_sheet(path: StrPath, expected: Callable[[str], bool]) -> Sheet:
         (_header(text[:_START], separator, expected) for separator in _SEPARATORS), key=lambda found: found[0]
     )
     rows = list(_rows(text, separator, name))
-    if not rows:
+    if not rows or not text.strip(f"{_SEPARATORS} \r\n"):
         raise InputError(f"{name} is empty: it needs a row of variable names, and then a row for each state")
     at = next(at for at, (number, _) in enumerate(rows) if number >= header_row)
     title = "\n".join(

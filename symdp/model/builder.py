@@ -199,6 +199,9 @@ class ModelBuilder:
             return given.expression
         if isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim):
             return Vector(tuple(map(self.scalar, given)))
+        if isinstance(given, StateVariable):
+            name = given.declared.name
+            raise ModelError(f"{name} is a variable, not a number: write {name}.is_(value) or {name}.nominal")
         if isinstance(given, Mapping | str):
             raise ModelError(f"say which variable {given!r} is about: write x.becomes({given!r})")
         return Number(self.scalar(given))

@@ -73,7 +73,8 @@ class Rows:
             if isinstance(part, Number):
                 sound = self._is_row([number(part.value) * self.size])
             elif isinstance(part, Vector):
-                sound = len(part.entries) == self.size and self._is_row([*map(number, part.entries)])
+                possible = filter(None, part.entries)  # a wide row is nearly all zeros
+                sound = len(part.entries) == self.size and self._is_row([*map(number, possible)])
                 if len(part.entries) != self.size:
                     message = (
                         f"{self.name} has {self.size} values, but this row has {len(part.entries)} numbers"

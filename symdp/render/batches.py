@@ -77,8 +77,8 @@ def agreement_rows(result: Agreement, cases: Cases, model: Model, bound: float) 
         yield [*row.others, *case.state.values(), _figure(case.value, bound), case.action, *choices]
 
 
-def agreement_text(result: Agreement, cases: Cases, model: Model, bound: float) -> str:
-    """The file's own title, each case, and each rule's agreement."""
+def agreement_text(result: Agreement, cases: Cases, model: Model, bound: float, notice: str = "") -> str:
+    """The file's own title, each case, each rule's agreement, and the knowledge file's notice."""
     values = column((case.value for case in result.cases), bound)
     table = [["Row", *(v.name for v in model.variables), "Value", "Action", *RULES, "Label"]]
     for row, case, value in zip(cases.rows, result.cases, values):
@@ -98,10 +98,8 @@ def agreement_text(result: Agreement, cases: Cases, model: Model, bound: float) 
         _MEASURES,
     ]
     if short := sum(case.left_out > 0 for case in result.cases):
-        parts.append(
-            f"In {short:,} of them, unreachable neighbours were past the budget, and are left out."
-        )
-    return "\n\n".join(filter(None, parts))
+        parts.append(f"In {short:,} of them, unreachable neighbours were past the budget, and are left out.")
+    return "\n\n".join(filter(None, [*parts, notice]))
 
 
 def _choice(chosen: tuple[str, ...], labels: tuple[str, ...]) -> str:
