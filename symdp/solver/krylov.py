@@ -42,7 +42,8 @@ def fixed_point(
         basis: list[tuple[Floats, Floats]] = []
         while len(basis) < _DIRECTIONS and np.abs(rest).max() > reduction / 2:
             checkpoint(2 * b.nbytes)
-            direction = image = rest.copy()
+            # Every chain has the constants as its slowest mode, which a restart would have to find again.
+            direction = image = rest.copy() if basis else np.ones_like(b)
             for _ in range(power):
                 image = step(image)
             image = direction - image

@@ -17,6 +17,7 @@ from symdp.solver.payoff import Payoff
 from symdp.solver.tape import trace_blocks
 
 _NOISE = 2.0**-44  # values this close, relative to their size, were probably equal before rounding
+_FINER = 2  # times the value's size, past which a partition starts afresh
 
 
 class DiagramSpace:
@@ -102,6 +103,7 @@ class DiagramOperator:
     ) -> None:
         self.space, self.payoff, self.policy, self.until = space, payoff, policy, until
         self.roundings = space.outcomes.roundings + payoff.roundings
+        self._partition = space.store.zero
 
     @cached_property
     def _gains(self) -> tuple[Diagram, dict[Diagram, list[int]]]:
@@ -145,13 +147,24 @@ class DiagramOperator:
         inside = function.restrict(self.space.care)
         return inside.min(), inside.max()
 
+    def _refine(self, value: Diagram) -> Diagram:
+        """The last partition, split by a value. A bad jump merges values that the next must keep apart."""
+
+        def numbered(diagram: Diagram) -> Diagram:
+            return diagram.map(lambda leaves: np.arange(len(leaves)))
+
+        both = (self._partition * len(value.flat.leaves) + numbered(value)).restrict(self.space.care)
+        self._partition = numbered(both if both.size <= _FINER * value.size else value)
+        return self._partition
+
     def jump(self, value: Diagram, precision: float) -> tuple[Diagram, int]:
-        """Take the leaves as blocks, solve the small MDP of one state from each, and put its values back."""
-        space, flat = self.space, value.flat
+        """Solve the small MDP of one state from each block of equal values, and put its values back."""
+        space = self.space
+        flat = self._refine(value).flat
         numbered = flat.with_leaves(np.arange(len(flat.leaves), dtype=float))
         inside = numbered if space.care.is_constant else space.care.where(space.thaw(numbered), -1).flat
         rows = inside.witnesses(space.compiled.n)[np.argsort(inside.leaves)[-len(flat.leaves) :]]
-        most_visits = 100_000 + 16 * len(self.payoff.gains) * value.size
+        most_visits = 100_000 + 16 * len(self.payoff.gains) * (len(flat.nodes) + len(flat.leaves))
         tape = trace_blocks(space.outcomes, flat, rows, most_visits)
         if tape is None:
             return value, 10
@@ -160,7 +173,9 @@ class DiagramOperator:
             operator = blocks.following(self.payoff, blocks.lift([self.policy]), self.until)
         else:
             operator = blocks.optimising(self.payoff)
-        small = Convergence(operator, flat.leaves, precision / (1 - self.payoff.discount), first_jump=1)
+        small = Convergence(
+            operator, space.at(value, rows), precision / (1 - self.payoff.discount), first_jump=1
+        )
         small.run()
         return self.tidy(space.thaw(flat.with_leaves(small.value)), precision)[0], 3
 
