@@ -129,8 +129,8 @@ def test_a_row_may_be_a_millionth_out():
 
 
 def test_names_are_case_sensitive_and_of_any_script():
-    text = '(variables (a-1.b 0 1) (水位 低 高) (X on) (x ON on)) action "turn left" 水位 (0 1) endaction horizon 2'
-    model = symdp.loads(text + " reward (a-1.b (0 (1e18)) (1 (0)))")
+    text = '(variables (a-1.b 0 1) (水位 低 高) (X on) (x ON on)) action "turn left" 水位 (0 1) endaction'
+    model = symdp.loads(text + " horizon 2 reward (a-1.b (0 (1e18)) (1 (0)))")
     assert [v.name for v in model.variables] == ["a-1.b", "水位", "X", "x"]
     assert (model.actions[0].name, model.discount, flat(model).final.max()) == ("turn left", 1, 1e18)
 
@@ -141,7 +141,8 @@ def test_the_boolean_dialect_gives_the_chance_of_true_and_the_true_case_first():
         action named p (q (false (0.1)) (true (0))) endaction
         reward (p (3) (q (1) (0))) discount 0.9 tolerance 0.1"""
     later = """(variables (p true false) (q true false))
-        action go p (q (true (0.9 0.1)) (false (p (true (1 0)) (false (0.25 0.75))))) q (0.5 0.5) cost (2) endaction
+        action go p (q (true (0.9 0.1)) (false (p (true (1 0)) (false (0.25 0.75)))))
+            q (0.5 0.5) cost (2) endaction
         action named p (q (true (0 1)) (false (0.1 0.9))) endaction
         reward (p (true (3)) (false (q (true (1)) (false (0))))) discount 0.9"""
     assert_same(early, later)

@@ -79,6 +79,13 @@ def test_one_move_serves_variables_of_different_sizes():
     )
 
 
+def test_each_mention_of_a_wide_table_keeps_its_own_meaning():
+    tables = ["[up 0.5]", "[down 0.5]", "(SAMEn)", "[up 0.5]", "(SAMEn)"]
+    actions = " ".join(f"action a{a} n {table} endaction" for a, table in enumerate(tables))
+    model = flat(f"(variables ordered (n 1 to 40)) {actions} discount 0.5", located=True)
+    assert model.P[:, 7, 6:9].tolist() == [[0, 0.5, 0.5], [0.5, 0.5, 0], [0, 1, 0], [0, 0.5, 0.5], [0, 1, 0]]
+
+
 def test_default_tables_hold_unless_overridden():
     assert_same(
         extended(
@@ -96,6 +103,8 @@ def test_default_tables_hold_unless_overridden():
     [
         ("-1 to 1 5", ("-1", "0", "1", "5"), (-1, 0, 1, 5)),
         ("0.5 2.5", ("0.5", "2.5"), (0.5, 2.5)),
+        ("1/3 1/2", ("1/3", "1/2"), (1 / 3, 0.5)),
+        ("1 inf", ("1", "inf"), (0, 1)),
         ("none few many", ("none", "few", "many"), (0, 1, 2)),
         ('cold=-5 "not bad" = 18 hot= {61/2}', ("cold", "not bad", "hot"), (-5, 18, 30.5)),
     ],

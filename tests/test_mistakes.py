@@ -225,5 +225,7 @@ def test_errors_stop_at_a_hundred():
 
 def test_a_message_carries_no_control_character_from_the_file():
     with pytest.raises(symdp.ModelError) as caught:
-        symdp.loads(beside("reward (\x7f\x9b31m) (parameters (\x9b 1))"))
+        symdp.loads(
+            beside("reward (\x7f\x9b31m) (parameters (\x9b 1))").replace("open", "\x9b") + "init [is door z]"
+        )
     assert str(caught.value).replace("\n", "").isprintable()

@@ -9,6 +9,7 @@ from dataclasses import replace
 from symdp.errors import Location, ModelError, Problem, Source
 from symdp.limits import checkpoint
 from symdp.model.bounds import MOST_PROBLEMS
+from symdp.model.states import printable
 
 _DECIMAL_COMMA = re.compile(r"[(\s]-?\d+,\d+(\s+-?\d+,\d+)*\s*(\)|$)|\d,\d+\s+[^\W\d]", re.MULTILINE)
 _FOREIGN_COMMENT = re.compile(r"(^|[^\s\[(]\s)\s*(#|%|;|--)")
@@ -42,6 +43,7 @@ class Report:
         return ModelError(*map(self._hinted, ordered))
 
     def _hinted(self, problem: Problem) -> Problem:
+        problem = replace(problem, message=printable(problem.message), note=printable(problem.note))
         if problem.where is None:
             return replace(problem, message=f"{self.source.name}: {problem.message}")
         at, text = problem.where.offset, self.source.text

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from dataclasses import replace
 from functools import cached_property
 
 from symdp.errors import did_you_mean
@@ -26,6 +27,7 @@ ASIDE = -1
 # A reading yields the groups that it needs, is sent their expressions, and returns its own.
 Reading = Generator[list[Group], list[Expression], Expression]
 
+_WIDE = 32  # values
 _OPERATORS = ("+", "*", "#", "is", "and", "or", "not", "up", "down", "nominal")
 
 
@@ -40,6 +42,7 @@ class Trees:
         self._target: int | None = None
         self._relative: set[Group] = set()  # groups whose meaning depends on the target
         self._active: dict[Group, Reading] = {}
+        self._squares: dict[tuple[Scalar, ...], Expression] = {}
         self.identities: dict[Expression, int] = {}
 
     def read(self, root: Group, target: int | None = None) -> Expression:
@@ -135,7 +138,7 @@ class Trees:
         if name[:4].upper() == "SAME" and (kept := scope.positions.get(name[4:])) is not None:
             if not self._visible(group, kept):
                 return BROKEN
-            table = forms.same(kept, len(scope.variables[kept].values), where)
+            table = self._square(forms.same, kept, group)
             self.identities[table] = kept
             return table
         match self._glued.get(name):
@@ -188,7 +191,7 @@ class Trees:
         if i is None:
             return BROKEN
         variable = self.scope.variables[i]
-        index, chosen, rest = variable.index.exact, {}, None
+        index, chosen, rest = variable.index.exact, dict[int, Expression](), None
         for branch, body in zip(branches, bodies):
             first = branch.words[0].text
             if len(branch.words) == 1 and first in index:
@@ -324,4 +327,11 @@ class Trees:
         if not variable.ordered:
             return self._not_ordered(group, variable.name, "cannot move up or down")
         up, down = chances.get("up", 0.0), chances.get("down", 0.0)
-        return forms.step(target, len(variable.values), up, down, self.report.at(group.offset))
+        return self._square(forms.step, target, group, up, down)
+
+    def _square(self, form: Callable[..., Expression], i: int, group: Group, *chances: Scalar) -> Expression:
+        """A table with a row for each value. A large one shares its rows with its earlier mentions."""
+        size, where, key = len(self.scope.variables[i].values), self.report.at(group.offset), (i, *chances)
+        if size < _WIDE or key not in self._squares:
+            self._squares[key] = form(i, size, *chances, where)
+        return replace(self._squares[key], where=where)

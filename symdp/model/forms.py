@@ -50,10 +50,10 @@ def remainder(*scalars: Scalar) -> Scalar:
 def default_nominal(values: Sequence[str]) -> tuple[float, ...]:
     """The values themselves if they are rising numbers, and otherwise their positions."""
     try:
-        numbers = tuple(float(exactly(value)) for value in values)
-    except ArithmeticError:
+        numbers = tuple(float(exactly(value) if "/" in value else value) for value in values)
+    except (ArithmeticError, ValueError):
         numbers = ()
-    rising = numbers and all(low < high for low, high in pairwise(numbers))
+    rising = numbers and math.isfinite(sum(numbers)) and all(low < high for low, high in pairwise(numbers))
     return numbers if rising else tuple(map(float, range(len(values))))
 
 

@@ -46,7 +46,7 @@ def prove_rows(model: Model) -> tuple[int, list[Problem]]:
     tables: dict[tuple[Expression, int], str] = {}
     for action in model.actions:
         for i, table in enumerate(action.tables):
-            if table in prover.symbolic:
+            if table is not None and table in prover.symbolic:
                 tables.setdefault((table, i), f"action {action.name}")
     for (table, i), subject in tables.items():
         name = model.variables[i].name
@@ -66,7 +66,7 @@ def prove_rows(model: Model) -> tuple[int, list[Problem]]:
 class _Prover:
     def __init__(self, model: Model) -> None:
         self.model, self.n = model, len(model.variables)
-        self.symbolic: set[Expression | None] = set()
+        self.symbolic: set[Expression] = set()
         self.tested: dict[Expression, frozenset[int]] = {}
         self.seen: set[tuple[Any, ...]] = set()
         self.work = 0

@@ -29,9 +29,14 @@ def listing(names: Iterable[str], separator: str = ", ") -> str:
     return separator.join(names[:_LISTED]) + rest
 
 
+def printable(text: str) -> str:
+    """The text with nothing in it that could steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+
+
 def shown(word: str) -> str:
     """A user's word, fit for a one-line message."""
-    return "".join(c if c.isprintable() else "?" for c in word[:60]) + "..." * (len(word) > 60)
+    return printable(word[:60]) + "..." * (len(word) > 60)
 
 
 def suggestion(name: str, known: Iterable[str], plural: str) -> str:

@@ -140,8 +140,8 @@ class StateVariable:
     def move(self, up: object = 0, down: object = 0) -> Term:
         """The table that goes one level up or down with these probabilities, and otherwise stays."""
         self._levels()
-        chances = map(self.builder.scalar, (up, down))
-        return Term(self.builder, forms.step(self.position, len(self.labels), *chances))
+        rise, fall = map(self.builder.scalar, (up, down))
+        return Term(self.builder, forms.step(self.position, len(self.labels), rise, fall))
 
     @property
     def nominal(self) -> Term:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from symdp.explanation import RULES, Agreement, Explanation
+from symdp.model.states import printable
 from symdp.render.columns import aligned
 from symdp.render.numbers import bound_text, column, percent, precise
 
@@ -50,8 +51,8 @@ def explanation_cells(found: Explanation, model: Model, why: str) -> dict[str, C
         "relevant_variable": found.relevant_variable,
         "why": why,
         "rule": " and ".join(f"{name}={'|'.join(values)}" for name, values in conditions.items()) or "always",
-        "counterfactual": other and ",".join(f"{name}={value}" for name, value in other.changes.items()),
-        "counterfactual_action": other and other.action,
+        "counterfactual": ",".join(map("=".join, other.changes.items())) if other else None,
+        "counterfactual_action": other.action if other else None,
     }
     cells |= {f"top({rule})": " | ".join(found.leaders[rule]) for rule in RULES}
     cells |= {
@@ -91,7 +92,7 @@ def agreement_text(result: Agreement, cases: Cases, model: Model, bound: float, 
         scores.append([rule, *map(percent, (s.lenient, s.chance_lenient, s.strict, s.chance_strict))])
     count = len(result.cases)
     parts = [
-        "".join(c if c.isprintable() or c == "\n" else " " for c in cases.title),
+        "\n".join(map(printable, cases.title.splitlines())),
         aligned(table, ">" + "<" * len(model.variables) + ">" + "<" * (len(RULES) + 2)),
         f"Agreement with the labels, over {count:,} case{'s' * (count != 1)}:",
         aligned(scores, "<>>>>"),
