@@ -25,7 +25,7 @@ _Key = TypeVar("_Key")
 
 def _fewest(amounts: Mapping[_Key, float], bar: float, slack: float) -> list[_Key]:
     """The fewest of the positive amounts whose sum passes the bar, the largest first. All, if none does."""
-    chosen, total = [], 0.0
+    chosen, total = list[_Key](), 0.0
     for tier in tiers({key: amount for key, amount in amounts.items() if amount > 0}, slack):
         for key in tier:
             if total > bar + slack:

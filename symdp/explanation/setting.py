@@ -16,7 +16,8 @@ from symdp.solver import Solution
 
 Row = tuple[int, ...]
 
-_Owner, _Result = TypeVar("_Owner"), TypeVar("_Result")
+_Owner = TypeVar("_Owner")
+_Result = TypeVar("_Result")
 _Arguments = ParamSpec("_Arguments")
 
 
@@ -34,9 +35,9 @@ def kept(
 
         @wraps(function)
         def remembering(owner: _Owner, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-            if key not in vars(owner):
-                vars(owner).setdefault(key, lru_cache(most)(partial(function, owner)))
-            result: _Result = vars(owner)[key](*args, **kwargs)
+            if key not in (held := owner.__dict__):
+                held.setdefault(key, lru_cache(most)(partial(function, owner)))
+            result: _Result = held[key](*args, **kwargs)
             return result
 
         return remembering

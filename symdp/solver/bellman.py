@@ -9,6 +9,7 @@ import numpy as np
 
 from symdp.diagrams import Diagram, Flags, Flat, Floats, Integers
 from symdp.model.compiled import CompiledModel
+from symdp.solver.outcomes import Outcomes
 from symdp.solver.payoff import Payoff
 
 F = TypeVar("F", bound=Any)
@@ -59,6 +60,7 @@ class Space(Protocol[F]):
     way: str
     compiled: CompiledModel
     variables: frozenset[int]
+    outcomes: Outcomes
     first_jump: int  # the backups after which jumping starts to pay
 
     def count(self) -> int:

@@ -1,9 +1,15 @@
-"""States outside a solution's scope. They are solved apart, so the solution's own answers never change."""
+"""States outside a solution's scope. They are solved apart, so the solution's own answers never change.
+
+A state that is asked about is always solved. Its neighbours are solved only within a budget of counted
+work, which follows from the solve: what is left out never depends on the machine or on earlier queries.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -14,6 +20,8 @@ from symdp.diagrams import Diagram, Flags, Floats, Integers
 from symdp.limits import OverBudget, limits
 from symdp.model.compiled import CompiledModel
 from symdp.solver.bellman import optimal_mask
+from symdp.solver.contenders import Finished, Job, Sparse
+from symdp.solver.on_tape import TapeSpace
 from symdp.solver.outcomes import Outcomes
 from symdp.solver.payoff import Payoff
 from symdp.solver.stages import Stages, optimisation
@@ -22,8 +30,11 @@ from symdp.solver.ways import Race
 if TYPE_CHECKING:
     from symdp.solver.solution import Solution
 
-_LEAST_BUDGET = 1e8
-_TIMES_THE_SOLVE = 4
+LEAST_BUDGET = 5e8
+TIMES_THE_SOLVE = 3
+_WHOLE_SCOPE = 4  # budgets, for the neighbours of all states in scope
+_TOGETHER = ((1, 0.6), (1 / 3, 0.3))  # a share of the rows to try at once, and of the budget to try with
+_TRACING = 0.5  # of a search's forecast, which is lost if the search is given up
 
 
 @dataclass(frozen=True)
@@ -37,81 +48,97 @@ class Apart:
     budget: int
 
 
-def _afresh(solution: Solution) -> CompiledModel:
-    """The model in a new store, where the count of work does not depend on earlier queries."""
-    return CompiledModel(solution.model, solution.compiled.order)
+def _budget(solution: Solution) -> float:
+    return max(LEAST_BUDGET, TIMES_THE_SOLVE * solution._stages.work)
 
 
-def _solve(solution: Solution, compiled: CompiledModel, rows: Integers, budget: float) -> Stages:
-    payoff, horizon = Payoff.of(compiled), solution.model.horizon
-    race = Race(
-        Outcomes(compiled, compiled.live), compiled.store.from_rows(range(compiled.n), rows, 1), horizon
-    )
+def _states(solution: Solution, rows: Integers) -> Diagram:
+    return solution.compiled.store.from_rows(range(solution.compiled.n), rows, 1)
+
+
+def _solve(solution: Solution, start: Diagram, budget: float = math.inf) -> Stages:
+    """Solve all that a set can reach. In a new store, the count of work owes nothing to earlier queries."""
     with limits():
-        return Stages(race.finish(optimisation(payoff, solution.tolerance), budget), horizon)
+        compiled, horizon = CompiledModel(solution.model, solution.compiled.order), solution.model.horizon
+        race = Race(Outcomes(compiled, compiled.live), compiled.store.adopt(start), horizon)
+        return Stages(race.finish(optimisation(Payoff.of(compiled), solution.tolerance), budget), horizon)
+
+
+def _widened(solution: Solution, stages: Stages, start: Diagram) -> Solution:
+    return type(solution)(stages, start, solution.tolerance, solution._strict_tolerance)
 
 
 def solve_from(solution: Solution, rows: Integers) -> Stages:
     """Solve all that the rows can reach."""
-    return _solve(solution, _afresh(solution), rows, math.inf)
+    return _solve(solution, _states(solution, rows))
 
 
 def covering(solution: Solution, row: tuple[int, ...]) -> Solution:
     """A solution of all that the row and the solution's first states can reach."""
-    from symdp.solver.solution import Solution
-
-    stages = solution._stages
-    start = solution._start | solution.compiled.store.from_rows(range(len(row)), [row], 1)
-    if not stages.space.covers(np.array([row], np.int32))[0]:
-        compiled = _afresh(solution)
-        start, payoff = compiled.store.adopt(start), Payoff.of(compiled)
-        with limits():
-            race = Race(Outcomes(compiled, compiled.live), start, stages.horizon)
-            stages = Stages(race.finish(optimisation(payoff, solution.tolerance)), stages.horizon)
-    return Solution(stages, start, solution.tolerance, solution._strict_tolerance)
-
-
-def solve_apart(solution: Solution, given: tuple[tuple[int, ...], ...]) -> Callable[[int | None], Apart]:
-    """Solve as many rows as the budget allows. The result takes the steps left."""
-    own = solution._stages
-    rows = np.array(given, np.int32).reshape(len(given), solution.compiled.n)
-    budget = max(_LEAST_BUDGET, _TIMES_THE_SOLVE * own.work)
-    sources = [own]
-    rest = rows[~own.space.covers(rows)]
-    if len(rest):
-        try:
-            sources.append(_solve(solution, _afresh(solution), rest, budget))
-        except OverBudget:
-            pass
-
-    def answers(steps_left: int | None) -> Apart:
-        stage, solved = own.number(steps_left), np.zeros(len(rows), bool)
-        values, q = np.zeros(len(rows)), np.zeros((len(rows), len(solution.model.actions)))
-        for source in sources:
-            new = source.space.covers(rows) & ~solved
-            values[new], q[new] = source.values(rows[new], stage), source.q(rows[new], stage)
-            solved |= new
-        return Apart(
-            solved, values, q, optimal_mask(q, solution.tie_threshold) & solved[:, None], int(budget)
-        )
-
-    return answers
+    own, rows = solution._stages, np.array([row], np.int32)
+    start = solution._start | _states(solution, rows)
+    return _widened(solution, own if own.space.covers(rows)[0] else _solve(solution, start), start)
 
 
 def with_neighbours(solution: Solution) -> Solution | None:
-    """A solution of all that the scope's neighbours can reach, unless that is past the budget."""
-    from symdp.solver.solution import Solution
-
-    if solution.scope.is_constant:
+    """A solution that has values for all states one change from the scope, unless that is past the budget."""
+    own, inside = solution._stages, solution.scope
+    start = reduce(Diagram.__or__, map(inside.max_out, inside.support & solution.compiled.live), inside)
+    if not (start & ~own.region).any():
         return solution
-    own, compiled = solution._stages, _afresh(solution)
-    budget, store = max(_LEAST_BUDGET, _TIMES_THE_SOLVE * own.work), compiled.store
-    inside, payoff = store.adopt(solution.scope), Payoff.of(compiled)
-    start = reduce(Diagram.__or__, map(inside.max_out, inside.support & compiled.live), inside)
     try:
-        with limits():
-            race = Race(Outcomes(compiled, compiled.live), start, own.horizon)
-            stages = Stages(race.finish(optimisation(payoff, solution.tolerance), budget), own.horizon)
+        return _widened(solution, _solve(solution, start, _WHOLE_SCOPE * _budget(solution)), start)
     except OverBudget:
         return None
-    return Solution(stages, start, solution.tolerance, solution._strict_tolerance)
+
+
+def _in_turn(solution: Solution, rows: Integers, budget: float) -> Iterator[Stages]:
+    """Add each row to one search, in which they share what they reach. Pass over any that does not fit."""
+    own, waiting = solution._stages, deque(rows[:, None])
+    outcomes = own.space.outcomes
+    while waiting:
+        sparse = Sparse(Job(outcomes, _states(solution, waiting[0]), own.horizon))
+        closed, work = None, 0.0
+        while waiting:
+            sparse.search.add(waiting.popleft())
+            if not sparse.advance(budget):
+                break
+            closed, work = sparse.search.mark(), sparse.work
+        budget -= work + _TRACING * (sparse.work - work)
+        if closed:
+            space = TapeSpace("sparse", outcomes, sparse.search.tape(closed))
+            run = optimisation(own.payoff, solution.tolerance)(space)
+            run.run()
+            waiting = deque(row for row in waiting if not space.covers(row)[0])
+            yield Stages(Finished(space, run, work), own.horizon)
+
+
+def _sources(solution: Solution, rows: Integers, budget: float) -> Iterator[Stages]:
+    own = solution._stages
+    yield own
+    rest, left = rows[~own.space.covers(rows)], budget
+    # Diagrams cannot take rows one at a time, but may cover what no search could.
+    for part, share in _TOGETHER if len(rest) and own.space.way != "sparse" else ():
+        left -= share * budget
+        with suppress(OverBudget):
+            found = _solve(solution, _states(solution, rest[: math.ceil(part * len(rest))]), share * budget)
+            rest = rest[~found.space.covers(rest)]
+            yield found
+            break
+    yield from _in_turn(solution, rest, left)
+
+
+def solve_apart(solution: Solution, given: tuple[tuple[int, ...], ...], stage: int) -> Apart:
+    """Solve as many rows as the budget allows, the earlier ones first."""
+    rows, budget = np.array(given, np.int32).reshape(len(given), solution.compiled.n), _budget(solution)
+    solved, values = np.zeros(len(rows), bool), np.zeros(len(rows))
+    q = np.zeros((len(rows), len(solution.model.actions)))
+    with limits():
+        for source in _sources(solution, rows, budget):
+            if (new := source.space.covers(rows) & ~solved).any():
+                values[new], q[new] = source.values(rows[new], stage), source.q(rows[new], stage)
+                solved |= new
+    optimal = optimal_mask(q, solution.tie_threshold) & solved[:, None]
+    for array in (solved, values, q, optimal):
+        array.flags.writeable = False  # the solution keeps them for the next caller
+    return Apart(solved, values, q, optimal, int(budget))

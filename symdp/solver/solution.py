@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from symdp.diagrams import Diagram, Flags, Flat, Integers
 from symdp.model import Model
-from symdp.solver import scope
 from symdp.solver.bellman import optimal_mask
 from symdp.solver.queries import State, Valued
+from symdp.solver.scope import Apart, covering, solve_apart, solve_from, with_neighbours
 from symdp.solver.stages import Stages, tie_threshold
 from symdp.solver.ways import reach
 
@@ -50,8 +50,8 @@ class Solution(Valued):
         self._optimal_diagram = lru_cache(1024)(
             lambda a, stage: stages.space.lower(stages.choices(stage).optimal(a, self._slack))
         )
-        self._covering = lru_cache(8)(partial(scope.covering, self))
-        self._apart = lru_cache(8)(partial(scope.solve_apart, self))
+        self._covering = lru_cache(8)(partial(covering, self))
+        self._apart = lru_cache(64)(partial(solve_apart, self))
 
     def __repr__(self) -> str:
         return (
@@ -154,19 +154,17 @@ class Solution(Valued):
         batch = self._batch([row])
         return self if self.contains(batch)[0] else self._covering(tuple(batch[0].tolist()))
 
-    def solve_apart(self, rows: ArrayLike, steps_left: int | None = None) -> scope.Apart:
+    def solve_apart(self, rows: ArrayLike, steps_left: int | None = None) -> Apart:
         """Answers for rows outside the scope, as far as a budget of counted work allows."""
         batch = self._batch(rows)
-        return self._apart(tuple(map(tuple, batch.tolist())))(steps_left)
+        return self._apart(tuple(map(tuple, batch.tolist())), self._stages.number(steps_left))
 
     def with_neighbours(self) -> Solution | None:
-        """A solution that also has each state one change from the scope; None if that is past the budget."""
-        return scope.with_neighbours(self)
+        """A solution with diagrams that also hold one change from the scope; None if past the budget."""
+        return with_neighbours(self)
 
     def _beyond(self, rows: Integers) -> Stages:
-        return (
-            scope.solve_from(self, rows) if len(rows) > 1 else self._covering(tuple(rows[0].tolist()))._stages
-        )
+        return solve_from(self, rows) if len(rows) > 1 else self._covering(tuple(rows[0].tolist()))._stages
 
     # Other policies and rewards
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -83,11 +83,24 @@ class SparseProgram:
         return SparseProgram(self.outcomes, self.kinds[kept], operands, self.rows), moved[places]
 
 
-def _finish(outcomes: Outcomes, tracer: Tracer) -> tuple[Integers, SparseProgram]:
+class Mark(NamedTuple):
+    """How far a trace had come. If all its states were traced by then, that much is a tape by itself."""
+
+    rows: int
+    slots: int
+    entries: int
+
+
+def _mark(tracer: Tracer) -> Mark:
+    return Mark(tracer.traced, tracer.slots, tracer.entries)
+
+
+def _finish(outcomes: Outcomes, tracer: Tracer, mark: Mark) -> tuple[Integers, SparseProgram]:
     kinds, operands, references = tracer.tape()
-    operands += tracer.slots
-    references += tracer.slots
-    return references, SparseProgram(outcomes, kinds, operands, len(references))
+    kinds, operands, references = kinds[: mark.slots - 1], operands[: mark.entries], references[: mark.rows]
+    operands += mark.slots
+    references += mark.slots
+    return references, SparseProgram(outcomes, kinds, operands, mark.rows)
 
 
 def row_type(outcomes: Outcomes) -> type[np.integer[Any]]:
@@ -99,7 +112,7 @@ def trace_blocks(outcomes: Outcomes, partition: Flat, rows: Integers, most_visit
     tracer = Tracer(outcomes, partition)
     if not tracer.trace(rows.data, most_visits):
         return None
-    return Tape(rows, *_finish(outcomes, tracer), partition.leaves_at)
+    return Tape(rows, *_finish(outcomes, tracer, _mark(tracer)), partition.leaves_at)
 
 
 class Search:
@@ -111,7 +124,13 @@ class Search:
         first = np.zeros((start.count(outcomes.variables.tolist()), len(outcomes.sizes)), np.int32)
         if first.size:
             first[:, outcomes.variables] = start.rows(outcomes.variables.tolist())
-        self.tracer.numbers(first.data, True)
+        self.add(first)
+
+    def add(self, rows: Integers) -> None:
+        self.tracer.numbers(rows.data, True)
+
+    def mark(self) -> Mark:
+        return _mark(self.tracer)
 
     def advance(self, affordable: Callable[[Tracer], bool]) -> bool:
         """Go on, in ever longer strides, while the test passes. True once all is traced."""
@@ -126,8 +145,9 @@ class Search:
             )
         return True
 
-    def tape(self) -> Tape:
-        tracer, lock = self.tracer, threading.Lock()
+    def tape(self, until: Mark | None = None) -> Tape:
+        """This ends the search. What it found after the mark is left out."""
+        tracer, lock, mark = self.tracer, threading.Lock(), until or self.mark()
         checkpoint(tracer.states * len(self.outcomes.sizes))
         rows = np.zeros((tracer.states, len(self.outcomes.sizes)), row_type(self.outcomes))
         if rows.size:
@@ -135,6 +155,8 @@ class Search:
 
         def find(states: Integers) -> Integers:
             with lock:
-                return tracer.numbers(np.ascontiguousarray(states, np.int32).data, False)
+                found = tracer.numbers(np.ascontiguousarray(states, np.int32).data, False)
+            found[found >= mark.rows] = -1
+            return found
 
-        return Tape(rows, *_finish(self.outcomes, tracer), find)
+        return Tape(rows[: mark.rows], *_finish(self.outcomes, tracer, mark), find)
