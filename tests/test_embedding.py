@@ -54,7 +54,7 @@ def test_steps_follow_the_model(seed, make):
 
 def test_environment_options(make):
     env = make(EXAMPLES / "rover.spudd", strict=True, max_episode_steps=1, render_mode="ansi")
-    env.reset(options={"state": "battery=0"})
+    env.reset(seed=0, options={"state": "battery=0"})
     assert env.render() == "place=lander, battery=0, sample=none, sky=clear"
     with pytest.raises(StateError, match="drive_out is not allowed"):
         env.step(1)

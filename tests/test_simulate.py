@@ -88,6 +88,11 @@ def test_the_command_writes_what_it_reports(tmp_path, capsys):
     assert "battery" in picture.read_text() and "dusty" not in picture.read_text()
 
 
+def test_too_many_episodes_for_the_memory(cli):
+    options = ["--episodes", 10_000_000, "--max-memory", "2G"]
+    assert "fewer --episodes" in cli.refusal("simulate", ROVER, *options, status=3)
+
+
 def test_one_episode_has_no_interval(capsys):
     assert main(["simulate", ROVER, "--episodes", "1"]) == 0
     assert "no interval" in capsys.readouterr().out

@@ -6,6 +6,7 @@ from symdp.cli.experiments import add_output_options, check_outputs, plot_notice
 from symdp.cli.options import add_solve_options, add_state_options, open_question, solve_unless_saved
 from symdp.cli.output import emit, to_json
 from symdp.cli.progress import progress_bar
+from symdp.errors import LimitError
 from symdp.render import plots
 from symdp.render.experiments import simulation_rows, simulation_text
 from symdp.tools.simulate import EPISODES, plan, simulate
@@ -38,7 +39,10 @@ def run(args: Namespace) -> None:
     solution = solve_unless_saved(args, model, saved)
     record = args.episodes if args.csv else EPISODES if args.plot else 0
     with progress_bar("Simulating", "steps") as progress:
-        simulation = simulate(solution, args.state, record=record, progress=progress, **options)
+        try:
+            simulation = simulate(solution, args.state, record=record, progress=progress, **options)
+        except LimitError as error:
+            raise LimitError(f"{error}\nThe model was solved: fewer --episodes or --steps would do") from None
     emit(to_json(simulation.to_dict()) if args.json else simulation_text(simulation))
     shown = args.steps or model.horizon or PLOTTED_STEPS
     write_outputs(

@@ -9,13 +9,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symdp.errors import InputError, StateError
+from symdp.explanation.setting import whole_number
 from symdp.limits import checkpoint
 from symdp.model import Model, dynamics
 
@@ -92,7 +92,7 @@ def simulate(
     """
     model = solution.model
     length, whole = plan(model, episodes=episodes, steps=steps, steps_left=steps_left, seed=seed)
-    record = min(episodes, whole_number("record", record, 0))
+    record = min(episodes, whole_number(record, "record"))
     n, rng = len(model.variables), np.random.default_rng(seed)
     index = np.min_scalar_type(max([len(model.actions), *(len(v.values) for v in model.variables)]))
     checkpoint(64 * episodes * (n + 1) + record * length * ((n + 1) * index.itemsize + 8))
@@ -134,31 +134,28 @@ def plan(
     model: Model, *, episodes: int, steps: int | None, steps_left: int | None, seed: int
 ) -> tuple[int, bool]:
     """Check the options. Gives an episode's length, and whether it then holds the whole return."""
-    whole_number("episodes", episodes, 1, MOST_EPISODES)
-    whole_number("the seed", seed, 0)
+    in_range(episodes, "episodes", 1, MOST_EPISODES)
+    whole_number(seed, "the seed")
     if steps_left is not None and model.horizon is None:
         raise StateError(
             "the model has no horizon, so it has no steps left: to cut episodes short, give steps"
         )
     if model.horizon is not None:
-        full = (
-            model.horizon if steps_left is None else whole_number("steps left", steps_left, 1, model.horizon)
-        )
+        full = model.horizon if steps_left is None else in_range(steps_left, "steps left", 1, model.horizon)
     else:
         full = math.ceil(math.log(_NEGLIGIBLE) / math.log(model.discount)) if model.discount else 1
     if steps is None and full > MOST_STEPS:
         raise InputError(
             f"a whole episode takes {full:,} steps, and the most is {MOST_STEPS:,}: give --steps"
         )
-    length = full if steps is None else whole_number("steps", steps, 1, full if model.horizon else MOST_STEPS)
+    length = full if steps is None else in_range(steps, "steps", 1, full if model.horizon else MOST_STEPS)
     return length, length >= full
 
 
-def whole_number(what: str, given: object, least: int, most: float = math.inf) -> int:
-    if isinstance(given, Integral) and least <= int(given) <= most:
-        return int(given)
-    span = f"from {least} to {most:,}" if most < math.inf else f"of {least} or more"
-    raise InputError(f"{what} must be a whole number {span}, not {given!r}")
+def in_range(given: object, what: str, least: int, most: int) -> int:
+    if (number := whole_number(given, what, least)) > most:
+        raise InputError(f"{what} can be at most {most:,}, not {number:,}")
+    return number
 
 
 def _student(freedom: int) -> float:

@@ -19,7 +19,7 @@ from symdp.model import Model
 from symdp.solver import solve
 from symdp.tools import workers
 from symdp.tools.grid import Axes, Values, axes_of, counts_steps, model_at
-from symdp.tools.simulate import whole_number
+from symdp.tools.simulate import in_range
 
 REFINE = 10  # halvings of the interval around a flip, where one parameter varies
 
@@ -93,13 +93,13 @@ def sweep(
     if state is None and model.init is None and model.variables:
         raise StateError("the model has no init, so say which state to look at: --state name=value,...")
     chosen = None if state is None else model.decode(model.encode(state))
-    halvings = whole_number("refine", REFINE * (len(axes) == 1) if refine is None else refine, 0, 50)
+    halvings = in_range(REFINE * (len(axes) == 1) if refine is None else refine, "refine", 0, 50)
     grid = list(itertools.product(*axes.values()))
     solver = _Solver(model, tuple(axes), chosen, steps_left, {"threads": 1, **options})
     solved: dict[Place, Point] = {}
     with ExitStack() as stack:
         if executor is None:
-            count = min(len(grid), workers.cores() if jobs is None else whole_number("jobs", jobs, 1, 1024))
+            count = min(len(grid), workers.cores() if jobs is None else in_range(jobs, "jobs", 1, 1024))
             share = parse_size(options.get("max_memory") or default_memory()) // count
             solver = replace(solver, options={**solver.options, "max_memory": share})
             executor = stack.enter_context(workers.local_processes(count))
