@@ -128,6 +128,7 @@ class Schematic:
         if "data-when" in element.attrib:
             with self._checking(element, "data-when") as tests:
                 when = dict(map(self._test, tests.split(",")))
+        children: tuple[_Part, ...]
         if fills and len(element):  # editors put a line's place and font on a <tspan>, so that takes the text
             element.text = element[0].tail = None
             children, fills = (self._part(element[0], fills),), None
