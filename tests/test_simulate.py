@@ -93,6 +93,12 @@ def test_too_many_episodes_for_the_memory(cli):
     assert "fewer --episodes" in cli.refusal("simulate", ROVER, *options, status=3)
 
 
+def test_a_model_with_no_variables():
+    builder = symdp.ModelBuilder()
+    builder.action("pay", cost=1)
+    assert simulate(symdp.solve(builder.build(discount=0.5)), episodes=3).mean == pytest.approx(-2)
+
+
 def test_one_episode_has_no_interval(capsys):
     assert main(["simulate", ROVER, "--episodes", "1"]) == 0
     assert "no interval" in capsys.readouterr().out

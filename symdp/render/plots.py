@@ -111,14 +111,17 @@ def _action_rows(names: Sequence[str], taken: NDArray[np.integer]) -> tuple[tupl
 def _panel(axes: Axes, name: str, labels: Sequence[str], series: NDArray[np.integer]) -> Any:
     from matplotlib.colors import LinearSegmentedColormap
 
-    shares = np.zeros((len(labels), series.shape[1]))
-    np.add.at(shares, (series, np.arange(series.shape[1])), 1 / len(series))
+    # A single value among hundreds would hold too small a share to see, so values are shaded in bands.
+    band, steps = -(-len(labels) // _MOST_TICKS), series.shape[1]
+    ticks = range(0, len(labels), band)
+    shares = np.zeros((len(ticks), steps))
+    np.add.at(shares, (series.astype(np.intp) // band, np.arange(steps)), 1 / len(series))
     shades = LinearSegmentedColormap.from_list("shares", _SHADES)
+    extent = -0.5, steps - 0.5, -0.5, len(ticks) * band - 0.5
     shading = axes.imshow(
-        shares, shades, vmin=0, vmax=1, aspect="auto", origin="lower", interpolation="nearest"
+        shares, shades, vmin=0, vmax=1, aspect="auto", origin="lower", extent=extent, interpolation="nearest"
     )
-    axes.step(range(series.shape[1]), series[0], where="mid", color=_PATH, linewidth=1.4)
-    ticks = range(0, len(labels), -(-len(labels) // _MOST_TICKS))
+    axes.step(range(steps), series[0], where="mid", color=_PATH, linewidth=1.4 if steps < 300 else 0.5)
     axes.set_yticks(ticks, [_short(labels[tick], 56) for tick in ticks], fontsize=8)
     axes.set_title(_short(name, 70), loc="left", fontsize=9, fontweight="bold", pad=3)
     return shading
