@@ -12,7 +12,7 @@ from symdp.explanation.ranking import ROUNDING
 from symdp.explanation.relevance import Relevance, tiers
 from symdp.explanation.results import RULES, Difference, Visits, WhyNot
 from symdp.explanation.setting import Row, Setting, locate, whole_number
-from symdp.explanation.terms import cost_term, terms_of
+from symdp.explanation.terms import Account, cost_term, terms_of
 from symdp.limits import limits
 from symdp.model.dynamics import next_marginals
 from symdp.model.states import State
@@ -48,19 +48,19 @@ def _differences(setting: Setting, row: Row, a: int, b: int) -> Iterator[Differe
             yield Difference(setting.names[x], advised, alternative, distances[x])
 
 
-def _visits(setting: Setting, row: Row, a: int, b: int, loss: float, slack: float) -> tuple[Visits, ...]:
+def _visits(accounts: Mapping[str, Account], loss: float, slack: float) -> tuple[Visits, ...]:
     """The visits, marking the fewest that prove the advice better (Khan, Poupart and Black).
 
     Visits that are not shown are taken at their term's worst value, which lowers the advice's Q by their
     surplus over it. The proof stands while the surplus that is hidden stays under the loss.
     """
     entries, surplus = list[Visits](), dict[int, float]()
-    for name, term in terms_of(setting).items():
-        for value in (values := term.values or []):
-            counts = term.q(row, value)
-            advised, alternative = (count if count > _NOISE else 0.0 for count in (counts[a], counts[b]))
+    for name, account in accounts.items():
+        worst = min(account.visits, default=0.0)
+        for value, counts in account.visits.items():
+            advised, alternative = counts.tolist()
             if advised or alternative:
-                surplus[len(entries)] = advised * (value - values[-1])
+                surplus[len(entries)] = advised * (value - worst)
                 entries.append(Visits(name, value, advised, alternative, decisive=False))
     decisive = set(_fewest(surplus, sum(surplus.values()) - loss, slack)) if loss else set()
     return tuple(replace(entry, decisive=i in decisive) for i, entry in enumerate(entries))
@@ -79,6 +79,7 @@ def contrast(relevance: Relevance, b: int, priority: Sequence[int], visits: bool
         differences=(),
         visits=(),
         uncounted=(),
+        error_bound=2 * setting.solution.error_bound,
         counterfactual=nearest_towards(setting, row, b, priority),
         trajectory=None,
     )
@@ -88,11 +89,12 @@ def contrast(relevance: Relevance, b: int, priority: Sequence[int], visits: bool
         return replace(bare, verdict="same", loss=0.0)
     terms, equal = terms_of(setting), b in relevance.around.optimal
     loss = 0.0 if equal else relevance.around.q[a] - relevance.around.q[b]
-    parts = {name: (q := term.q(row))[a] - q[b] for name, term in terms.items()}
+    accounts = {name: term.account(row, [a, b], visits) for name, term in terms.items()}
+    parts = {name: float(account.worth[0] - account.worth[1]) for name, account in accounts.items()}
     # So that the parts still sum to the loss, those that are called 0 stay under a tie even together.
     parts = {name: part if abs(part) * len(parts) > slack else 0.0 for name, part in parts.items()}
     against = -sum(part for part in parts.values() if part < 0)
-    uncounted = tuple(name for name, term in terms.items() if visits and term.values is None)
+    uncounted = tuple(name for name, account in accounts.items() if visits and not account.visits)
     return replace(
         bare,
         verdict="equal" if equal else "worse",
@@ -100,8 +102,9 @@ def contrast(relevance: Relevance, b: int, priority: Sequence[int], visits: bool
         terms=parts,
         leading=() if equal else tuple(_fewest(parts, against, slack)),
         differences=tuple(_differences(setting, row, a, b)),
-        visits=_visits(setting, row, a, b, 0.0 if uncounted else loss, slack) if visits else (),
+        visits=_visits(accounts, 0.0 if uncounted else loss, slack),
         uncounted=uncounted,
+        error_bound=max([bare.error_bound, *(2 * account.error_bound for account in accounts.values())]),
         trajectory=follow(setting, row, trajectory, first=b) if trajectory else None,
     )
 

@@ -96,9 +96,9 @@ def rank(
     left = [x for x in included if x not in inert and (x in depths or _in_value_tree(setting, x))]
     if fallback := not left:
         left, inert = [x for x in included if x in depths or _in_value_tree(setting, x)], {}
-    marginals, factors = next_marginals(setting.compiled, row, a) if left else [], {}
-    for x in left:
-        change, depth = _change(setting.model.variables[x], row[x], marginals[x].tolist()), depths.get(x)
+    factors = {}
+    for x, chances in zip(left, next_marginals(setting.compiled, row, a, left)):
+        change, depth = _change(setting.model.variables[x], row[x], chances.tolist()), depths.get(x)
         impact = 0.0 if depth is None else 1 / (1 + depth)
         factors[setting.names[x]] = Factor(change, options.size(change), depth, impact)
     dropped: dict[str, Reason] = {

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from symdp.solver.evaluation import Evaluation
 
 MOST_VALUES = 64
 """The visits of a term with more values than this are not counted: each value takes an evaluation."""
+
+_NOISE = 1e-14  # in a count of visits
 
 
 def cost_term(model: Model) -> str | None:
@@ -35,6 +38,14 @@ def cost_term(model: Model) -> str | None:
 def _rounded(numbers: Floats) -> Floats:
     """Without the noise by which one sum, added up in two orders, would count as two values."""
     return np.array([float(f"{number:.12g}") + 0.0 for number in numbers.tolist()])
+
+
+class Account(NamedTuple):
+    """What a term pays after each of some first actions."""
+
+    worth: Floats
+    error_bound: float  # of the worth, and of each count
+    visits: dict[float, Floats]  # by value, the best first; empty if they were not counted
 
 
 class Term:
@@ -77,22 +88,50 @@ class Term:
         pairs = set(zip(self._payments, self._setting.compiled.allowed))
         return {pair for pair in pairs if (self._setting.solution.scope & pair[1]).any()}
 
-    def _evaluate(self, value: float | None) -> Evaluation:
+    def _evaluate(self, value: float | None, weight: float) -> Evaluation:
+        """Of the term itself or, given one of its values, of a payment of `weight` at each visit to that."""
         setting = self._setting
 
         @cache
         def counted(payment: Diagram) -> Diagram:
-            return payment if value is None else payment.map(lambda leaves: _rounded(leaves) == value)
+            return payment if value is None else payment.map(lambda paid: weight * (_rounded(paid) == value))
 
+        ahead = {p for p in set(self._payments) if max(counted(p).support, default=0) >= setting.compiled.n}
         rewards = [
-            setting.compiled.expectation(counted(payment), a) for a, payment in enumerate(self._payments)
+            setting.compiled.expectation(counted(payment), a) if payment in ahead else counted(payment)
+            for a, payment in enumerate(self._payments)
         ]
         final = 0.0 if self._final is None else counted(self._final)
         return setting.solution.evaluate(rewards, final=final, steps_left=setting.steps_left)
 
-    def q(self, row: Row, value: float | None = None) -> list[float]:
-        """After each first action, the term's part of Q, or the expected visits to one of its values."""
-        return list(self._evaluation(value).q_matrix([row])[0].tolist())
+    def _q(self, row: Row, firsts: list[int], value: float | None, weight: float) -> tuple[Floats, float]:
+        evaluation = self._evaluation(value, weight)
+        return evaluation.q_matrix([row])[0, firsts] / weight, evaluation.error_bound / weight
+
+    @property
+    def _all_visits(self) -> float:
+        discount, steps = self._setting.model.discount, self._setting.steps_left
+        if steps is None:
+            return 1 / (1 - discount)
+        return float((discount ** np.arange(steps + (self._final is not None))).sum())
+
+    def account(self, row: Row, firsts: list[int], with_visits: bool) -> Account:
+        """The term's part of Q after each of some allowed actions."""
+        if not with_visits or self.values is None:
+            return Account(*self._q(row, firsts, None, 1.0), {})
+        # All visits sum to a known number, so one value needs no evaluation, and nor does the term itself.
+        base, total = min(self.values, key=abs), self._all_visits
+        visits, worth = dict[float, Floats](), np.full(len(firsts), base * total)
+        rest, error, doubt = np.full(len(firsts), total), 0.0, _NOISE * total
+        for value in (value for value in self.values if value != base):
+            # A rare visit to a huge value still counts, so it is weighed by that value while it converges.
+            weight = max(1.0, abs(value - base))
+            counts, bound = self._q(row, firsts, value, weight)
+            visits[value] = np.where(counts * weight > _NOISE, counts, 0.0)
+            worth, rest = worth + (value - base) * counts, rest - counts
+            error, doubt = error + weight * bound, doubt + bound
+        visits[base] = np.where(rest > doubt, rest, 0.0)
+        return Account(worth, max(error, 2 * doubt), {value: visits[value] for value in self.values})
 
 
 @kept(1)

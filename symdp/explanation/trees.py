@@ -100,7 +100,7 @@ def _grow(
         grows = len(levels) < depth and all(nodes <= room for nodes in needed)
         levels.append([])
         for cell, values, states, parent, _, _ in level:
-            fields = describe(cell) | {"values": values, "states": states}
+            fields: _Fields = describe(cell) | {"values": values, "states": states}
             if grows and cell.test is not None:
                 fields["variable"] = setting.names[cell.test]
             levels[-1].append((parent, fields | {"cut": not grows and cell.splits}))

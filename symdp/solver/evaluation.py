@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -30,6 +30,9 @@ Rule = str | Diagram | Callable[[dict[str, str]], str]
 Policy = Rule | Sequence[Rule]
 
 _MOST_ASKED = 2**20  # states at which a policy given as a function is called
+_KEPT_BYTES = 2**28  # of one solution's policies
+
+_policies: WeakKeyDictionary[Stages, dict[int, Any]] = WeakKeyDictionary()  # by stage
 
 
 class Evaluation(Valued):
@@ -70,7 +73,10 @@ def _rule_diagram(solution: Solution, rule: Rule) -> Diagram:
         )
     else:
         rows = solution.scope.rows(range(compiled.n))
-        numbers = [checkpoint() or model.action_index(rule(model.decode(row))) for row in rows.tolist()]
+        numbers = []
+        for row in rows.tolist():
+            checkpoint()
+            numbers.append(model.action_index(rule(model.decode(row))))
         chosen = store.from_rows(range(compiled.n), rows, numbers)
     valid, fallback = store.zero, store.zero
     for a, allowed in enumerate(compiled.allowed):
@@ -81,6 +87,26 @@ def _rule_diagram(solution: Solution, rule: Rule) -> Diagram:
         shown = ",".join(f"{name}={value}" for name, value in state.items())
         raise InputError(f"the policy does not choose an allowed action in the state {shown}")
     return valid.where(chosen, fallback)
+
+
+def _advice(solution: Solution, stage: int) -> Any:
+    """The recommended actions in the solution's own space: the same object as the stage before, if equal."""
+    own = solution._stages
+    kept = _policies.setdefault(own, {})
+    if stage in kept:
+        return kept[stage]
+    policy, before = own.choices(stage).policy(solution._advice_slack), kept.get(stage - 1)
+    if isinstance(policy, Diagram):
+        size = 48 * policy.size
+    else:
+        policy = policy.astype(np.min_scalar_type(len(solution.model.actions)))
+        policy, size = (
+            before if before is not None and np.array_equal(before, policy) else policy,
+            policy.nbytes,
+        )
+    if policy is before or size * len(kept) < _KEPT_BYTES:
+        kept[stage] = policy
+    return policy
 
 
 def evaluate(
@@ -103,10 +129,10 @@ def evaluate(
         steps = first if steps is None else min(steps, first)
     if not 0 <= discount <= 1 or (discount == 1 and steps is None):
         raise InputError("the discount must be from 0 to 1, and 1 needs a number of steps")
-    listed = isinstance(policy, Sequence) and not isinstance(policy, str)
-    rules = (
-        [] if policy is None else [_rule_diagram(solution, rule) for rule in (policy if listed else [policy])]
-    )
+    if isinstance(policy, Sequence) and not isinstance(policy, str):
+        listed, rules = True, [_rule_diagram(solution, rule) for rule in policy]
+    else:
+        listed, rules = False, [] if policy is None else [_rule_diagram(solution, policy)]
     if listed and len(rules) != own.horizon:
         raise InputError("a list of policies needs a horizon, and an entry for each number of steps left")
     changing = own.horizon is not None and (listed or policy is None)
@@ -115,16 +141,16 @@ def evaluate(
         payoff = given.over(space.compiled)
         stop = until and payoff.compiled.store.adopt(until).differs(0)
 
-        @lru_cache(1)
+        latest: list[tuple[Any, Operator[Any]]] = []
+
         def following(stage: int) -> Operator[Any]:
-            if rules:
-                return space.following(payoff, space.lift([rules[stage - 1 if listed else 0]]), stop)
-            advice = (
-                solution._policy(stage)
-                if space is own.space
-                else space.lift([solution._policy_diagram(stage)])
-            )
-            return space.following(payoff, advice, stop)
+            """Stages with the same policy, as most of a long horizon's are, share an operator."""
+            chosen = rules[stage - 1 if listed else 0] if rules else _advice(solution, stage)
+            if not latest or latest[0][0] is not chosen:
+                at_home = not rules and space is own.space
+                lifted = chosen if at_home else space.lift([chosen if rules else own.space.lower(chosen)])
+                latest[:] = [(chosen, space.following(payoff, lifted, stop))]
+            return latest[0][1]
 
         if steps is None:
             return Convergence(following(first), space.lift(payoff.final), tolerance, space.first_jump)

@@ -32,8 +32,9 @@ if TYPE_CHECKING:
 
 LEAST_BUDGET = 5e8
 TIMES_THE_SOLVE = 3
+_ALL_OR_NONE = 2  # times that, where diagrams take all the rows at once: a near miss would waste it all
+_TOGETHER = 0.9  # of the budget, for that attempt
 _WHOLE_SCOPE = 4  # budgets, for the neighbours of all states in scope
-_TOGETHER = ((1, 0.6), (1 / 3, 0.3))  # a share of the rows to try at once, and of the budget to try with
 _TRACING = 0.5  # of a search's forecast, which is lost if the search is given up
 
 
@@ -49,7 +50,9 @@ class Apart:
 
 
 def _budget(solution: Solution) -> float:
-    return max(LEAST_BUDGET, TIMES_THE_SOLVE * solution._stages.work)
+    own = solution._stages
+    times = TIMES_THE_SOLVE * (1 if own.space.way == "sparse" else _ALL_OR_NONE)
+    return max(LEAST_BUDGET, times * own.work)
 
 
 def _states(solution: Solution, rows: Integers) -> Diagram:
@@ -116,16 +119,14 @@ def _in_turn(solution: Solution, rows: Integers, budget: float) -> Iterator[Stag
 def _sources(solution: Solution, rows: Integers, budget: float) -> Iterator[Stages]:
     own = solution._stages
     yield own
-    rest, left = rows[~own.space.covers(rows)], budget
+    rest = rows[~own.space.covers(rows)]
     # Diagrams cannot take rows one at a time, but may cover what no search could.
-    for part, share in _TOGETHER if len(rest) and own.space.way != "sparse" else ():
-        left -= share * budget
+    if len(rest) and own.space.way != "sparse":
         with suppress(OverBudget):
-            found = _solve(solution, _states(solution, rest[: math.ceil(part * len(rest))]), share * budget)
-            rest = rest[~found.space.covers(rest)]
-            yield found
-            break
-    yield from _in_turn(solution, rest, left)
+            yield _solve(solution, _states(solution, rest), _TOGETHER * budget)
+            return
+        budget *= 1 - _TOGETHER
+    yield from _in_turn(solution, rest, budget)
 
 
 def solve_apart(solution: Solution, given: tuple[tuple[int, ...], ...], stage: int) -> Apart:
