@@ -99,6 +99,15 @@ def test_a_model_with_no_variables():
     assert simulate(symdp.solve(builder.build(discount=0.5)), episodes=3).mean == pytest.approx(-2)
 
 
+def test_a_distant_reward_that_is_large_enough_still_counts():
+    builder = symdp.ModelBuilder()
+    place = builder.variable("place", range(41), ordered=True)
+    builder.init({place: 0})
+    builder.action("walk", {place: place.move(up=1)})
+    builder.reward("prize", 2.0**40 * place.is_(40))
+    assert simulate(symdp.solve(builder.build(discount=0.5)), episodes=2).mean == pytest.approx(2, abs=1e-4)
+
+
 def test_one_episode_has_no_interval(capsys):
     assert main(["simulate", ROVER, "--episodes", "1"]) == 0
     assert "no interval" in capsys.readouterr().out

@@ -26,7 +26,8 @@ EPISODES = 1000
 MOST_EPISODES = 10_000_000
 MOST_STEPS = 1_000_000
 CONFIDENCE = 0.95
-_NEGLIGIBLE = 1e-7  # the weight of a step at which an endless episode is ended
+_NEGLIGIBLE = 1e-7  # the weight of a step, before which no endless episode is ended
+_UNSEEN = 1e-5  # the most that the steps after its end may be worth, as a share of the value
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,13 @@ def simulate(
     negligible. `steps` cuts it shorter. The steps of the first `record` episodes are kept.
     """
     model = solution.model
-    length, whole = plan(model, episodes=episodes, steps=steps, steps_left=steps_left, seed=seed)
+    length = plan(model, episodes=episodes, steps=steps, steps_left=steps_left, seed=seed)
+    if state is None and model.init is None:
+        value = solution.value_diagram(steps_left).mean()
+    else:
+        value = solution.value(state, steps_left=steps_left)
+    whole = steps_left or model.horizon or _steps_that_count(solution, value)
+    length = length if steps else min(whole, MOST_STEPS)
     record = min(episodes, whole_number(record, "record"))
     n, rng = len(model.variables), np.random.default_rng(seed)
     index = np.min_scalar_type(max([len(model.actions), *(len(v.values) for v in model.variables)]))
@@ -119,21 +126,26 @@ def simulate(
     if length == left:
         returns += model.discount**length * sum(term.evaluate(rows) for term in compiled.final_terms)
 
-    if not whole:
-        value = None
-    elif state is None and model.init is None:
-        value = solution.value_diagram(steps_left).mean()
-    else:
-        value = solution.value(state, steps_left=steps_left)
     shares = {action.name: float(count / taken.sum()) for action, count in zip(model.actions, taken)}
-    bound = solution.error_bound
-    return Simulation(model, int(seed), length, value, bound, returns, states, actions, gains, shares)
+    expected, bound = value if length >= whole else None, solution.error_bound
+    return Simulation(model, int(seed), length, expected, bound, returns, states, actions, gains, shares)
 
 
-def plan(
-    model: Model, *, episodes: int, steps: int | None, steps_left: int | None, seed: int
-) -> tuple[int, bool]:
-    """Check the options. Gives an episode's length, and whether it then holds the whole return."""
+def _steps_that_count(solution: Solution, value: float) -> int:
+    """After these, all that is left to gain is negligible beside the value, however large the rewards."""
+    model, compiled = solution.model, solution.compiled
+    terms = map(compiled.gain_terms, range(len(model.actions)))
+    largest = max(sum(max(term.max(), -term.min()) for term in own) for own in terms) / (1 - model.discount)
+    unseen = _UNSEEN * max(abs(value), solution.tolerance)
+    return _steps_until(model.discount, min(_NEGLIGIBLE, unseen / largest) if largest else _NEGLIGIBLE)
+
+
+def _steps_until(discount: float, weight: float) -> int:
+    return math.ceil(math.log(max(weight, 1e-300)) / math.log(discount)) if discount else 1
+
+
+def plan(model: Model, *, episodes: int, steps: int | None, steps_left: int | None, seed: int) -> int:
+    """Check the options. Gives the least length of an episode."""
     in_range(episodes, "episodes", 1, MOST_EPISODES)
     whole_number(seed, "the seed")
     if steps_left is not None and model.horizon is None:
@@ -143,13 +155,12 @@ def plan(
     if model.horizon is not None:
         full = model.horizon if steps_left is None else in_range(steps_left, "steps left", 1, model.horizon)
     else:
-        full = math.ceil(math.log(_NEGLIGIBLE) / math.log(model.discount)) if model.discount else 1
+        full = _steps_until(model.discount, _NEGLIGIBLE)
     if steps is None and full > MOST_STEPS:
         raise InputError(
             f"a whole episode takes {full:,} steps, and the most is {MOST_STEPS:,}: give --steps"
         )
-    length = full if steps is None else in_range(steps, "steps", 1, full if model.horizon else MOST_STEPS)
-    return length, length >= full
+    return full if steps is None else in_range(steps, "steps", 1, full if model.horizon else MOST_STEPS)
 
 
 def in_range(given: object, what: str, least: int, most: int) -> int:
