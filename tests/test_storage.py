@@ -113,7 +113,7 @@ def test_a_formula_is_neither_run_nor_worked_out(tmp_path):
     data = encode_model(symdp.load(EXAMPLES / "rover.spudd"))
     marker = tmp_path / "ran"
     for formula in f"open({str(marker)!r}, 'w')", ["^", ["/", 9, 1], ["/", 10**12, 1]]:
-        with pytest.raises(symdp.InputError, match=r"unknown form|exponent"):
+        with pytest.raises(symdp.InputError, match=r"unknown form|power past the limit"):
             decode_model(data | {"formulas": [formula] * len(data["formulas"])})
     assert not marker.exists()
 
