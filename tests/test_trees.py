@@ -9,6 +9,8 @@ import pytest
 from brute import CLOSE
 
 import symdp
+from symdp.diagrams import Store
+from symdp.diagrams.boxes import Census
 
 
 def cells(world, node, conditions=None):
@@ -82,3 +84,29 @@ def test_with_no_step_left_there_is_a_value_tree_but_no_policy():
     assert symdp.value_tree(world.solution, steps_left=0).root.mean == pytest.approx(world.flat.final.mean())
     with pytest.raises(symdp.StateError):
         symdp.policy_tree(world.solution, steps_left=0)
+
+
+def test_thirty_machines_that_all_tie_give_a_short_policy_tree():
+    """Each subset of the repairs is optimal somewhere: a billion sets, which the tree must not list."""
+    names = [f"m{i:02}" for i in range(30)]
+    model = symdp.loads(f"""
+        (variables {" ".join(f"({name} down up)" for name in names)})
+        action wait endaction
+        {" ".join(f"action fix_{name} 0.1 {name} (0 1) endaction" for name in names)}
+        reward [+ {" ".join(f"[is {name} up]" for name in names)}]
+        discount 0.5
+    """)
+    leaves = [node for _, _, node in symdp.policy_tree(symdp.solve(model)).walk() if not node.children]
+    assert [(leaf.actions, leaf.states) for leaf in leaves] == [
+        *(((f"fix_{name}",), 2 ** (29 - i)) for i, name in enumerate(names)),
+        (("wait",), 1),
+    ]
+
+
+def test_a_census_of_a_set_too_thin_for_a_double():
+    store = Store([2] * 1500)
+    thin = store.cube({x: [0] for x in range(2, 1500)})
+    census = Census(thin.where(store.table([0, 1], [[0, 1], [4, 5]]), np.inf))
+    assert (census.mean, census.count(2**1500)) == (2.5, 4)
+    assert census.explained()[:3].tolist() == pytest.approx([16 / 17, 1 / 17, 0])
+    assert (census.means_of(0), census.means_of(700)) == ({0: 0.5, 1: 4.5}, {0: 2.5})

@@ -7,6 +7,8 @@ An array "by value" has an entry for value v of variable i at `offsets[i] + v`.
 import cython
 import numpy as np
 
+from symdp.limits import checkpoint
+
 # A set can be 1e-1000 of all assignments, so its mass is a double times a power of this.
 _UNIT = cython.declare(cython.double, 1e-100)
 _TRACE = cython.declare(cython.double, 1e-300)  # the least flow, so that only the impossible has none
@@ -52,21 +54,34 @@ def weigh(
 @cython.inline
 @cython.exceptval(check=False)
 def skip(
-    passing: cython.double[::1],
-    first: cython.Py_ssize_t,
-    end: cython.Py_ssize_t,
-    share: cython.double,
-    deviation: cython.double,
+    passing: cython.double[::1], first: cython.Py_ssize_t, end: cython.Py_ssize_t, amount: cython.double
 ) -> cython.void:
-    """Add to a range of a segment tree's leaves. Unlike a running sum, that never subtracts."""
+    """Add to a range of levels in a segment tree. Unlike a running sum, that never subtracts."""
+    first, end = first + len(passing) // 2, end + len(passing) // 2
     while first < end:
         if first & 1:
-            passing[2 * first] += share
-            passing[2 * first + 1] += deviation
+            passing[first] += amount
         if end & 1:
-            passing[2 * end - 2] += share
-            passing[2 * end - 1] += deviation
+            passing[end - 1] += amount
         first, end = (first + 1) >> 1, end >> 1
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def spread(
+    passing: cython.double[::1],
+    offsets: cython.longlong[::1],
+    levels: cython.int[::1],
+    sums: cython.double[::1],
+) -> cython.void:
+    """Share what skipped each level equally among its values."""
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    for i in range(2, len(passing)):
+        passing[i] += passing[i >> 1]
+    for i in range(len(levels)):
+        for k in range(offsets[i], offsets[i + 1]):
+            sums[k] += passing[len(levels) + levels[i]] / (offsets[i + 1] - offsets[i])
 
 
 def pour(
@@ -78,42 +93,115 @@ def pour(
     weight: cython.double[::1],
     mean: cython.double[::1],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """After `weigh`: by value, the share of the assignments and their summed deviation; each leaf's share."""
+    """After `weigh`: by value, the share of the assignments and their summed deviation; each leaf's share.
+
+    Each node's own place in `weight` is overwritten with its share.
+    """
     count: cython.Py_ssize_t = len(levels)
     share: cython.double[::1] = np.zeros(offsets[count]).data
     deviation: cython.double[::1] = np.zeros(offsets[count]).data
-    passing: cython.double[::1] = np.zeros(4 * count).data  # both, of the edges that skip levels
-    flow: cython.double[::1] = np.zeros(len(code)).data
+    passing_share: cython.double[::1] = np.zeros(2 * count).data
+    passing_deviation: cython.double[::1] = np.zeros(2 * count).data
     arrived: cython.double[::1] = np.zeros(len(leaves)).data
     root: cython.int = nodes[len(nodes) - 1]
     i: cython.Py_ssize_t
     k: cython.Py_ssize_t
-    flow[root] = 1
-    skip(passing, count, count + levels[code[root]], 1, 0)
+    for i in range(len(nodes)):
+        weight[nodes[i]] = nodes[i] == root
+    skip(passing_share, 0, levels[code[root]], 1)
     for i in range(len(nodes) - 1, -1, -1):
         at: cython.int = nodes[i]
         first: cython.longlong = offsets[code[at]]
         for k in range(offsets[code[at] + 1] - first):
-            if flow[at] == 0 or weight[at + 1 + k] == 0:
+            if weight[at] == 0 or weight[at + 1 + k] == 0:
                 continue
             edge: cython.int = code[at + 1 + k]
-            part: cython.double = max(flow[at] * weight[at + 1 + k], _TRACE)
+            part: cython.double = max(weight[at] * weight[at + 1 + k], _TRACE)
             excess: cython.double = part * ((mean[edge] if edge >= 0 else leaves[~edge]) - mean[root])
             share[first + k] += part
             deviation[first + k] += excess
             if edge >= 0:
-                flow[edge] += part
+                weight[edge] += part
             else:
                 arrived[~edge] += part
             below: cython.Py_ssize_t = levels[code[edge]] if edge >= 0 else count
-            skip(passing, count + levels[code[at]] + 1, count + below, part, excess)
-    for i in range(4, 4 * count):
-        passing[i] += passing[(i >> 2 << 1) + (i & 1)]
-    for i in range(count):
-        for k in range(offsets[i], offsets[i + 1]):
-            share[k] += passing[2 * (count + levels[i])] / (offsets[i + 1] - offsets[i])
-            deviation[k] += passing[2 * (count + levels[i]) + 1] / (offsets[i + 1] - offsets[i])
+            skip(passing_share, levels[code[at]] + 1, below, part)
+            skip(passing_deviation, levels[code[at]] + 1, below, excess)
+    spread(passing_share, offsets, levels, share)
+    spread(passing_deviation, offsets, levels, deviation)
     return np.asarray(share), np.asarray(deviation), np.asarray(arrived)
+
+
+def extents(
+    code: cython.const[cython.int][::1],
+    nodes: cython.const[cython.int][::1],
+    offsets: cython.longlong[::1],
+    of_leaves: cython.longlong[::1],
+) -> np.ndarray:
+    """For each node, the greatest number among the leaves under it."""
+    found: cython.longlong[::1] = np.full(len(code), -(2**62), np.int64).data
+    i: cython.Py_ssize_t
+    k: cython.Py_ssize_t
+    for i in range(len(nodes)):
+        at: cython.int = nodes[i]
+        for k in range(at + 1, at + 1 + offsets[code[at] + 1] - offsets[code[at]]):
+            found[at] = max(found[at], found[code[k]] if code[k] >= 0 else of_leaves[~code[k]])
+    return np.asarray(found)
+
+
+def largest_group(
+    code: cython.const[cython.int][::1],
+    root: cython.int,
+    members: cython.uchar[:, ::1],
+    firsts: cython.longlong[::1],
+    lasts: cython.longlong[::1],
+    offsets: cython.longlong[::1],
+    levels: cython.int[::1],
+    weight: cython.double[::1],
+) -> np.ndarray:
+    """After `pour`: by value, the greatest share that any one group of leaves has.
+
+    Each group is followed only into nodes that may have it under them: from their first to their last.
+    """
+    count: cython.Py_ssize_t = len(levels)
+    largest: cython.double[::1] = np.zeros(offsets[count]).data
+    share: cython.double[::1] = np.zeros(offsets[count]).data
+    passing: cython.double[::1] = np.zeros(2 * count).data
+    chance: cython.double[::1] = np.zeros(len(code)).data  # of ending in the group
+    seen: cython.int[::1] = np.full(len(code), -1, np.int32).data
+    path: cython.int[:, ::1] = np.zeros((count, 2), np.int32).data  # nodes, and the value each has come to
+    group: cython.int
+    k: cython.Py_ssize_t
+    for group in range(firsts[root], lasts[root] + 1):
+        height: cython.Py_ssize_t = 0
+        path[0, 0], path[0, 1], chance[root] = root, 0, 0
+        while height >= 0:
+            at: cython.int = path[height, 0]
+            k = path[height, 1]
+            if k == offsets[code[at] + 1] - offsets[code[at]]:
+                height -= 1
+                continue
+            edge: cython.int = code[at + 1 + k]
+            if edge >= 0 and seen[edge] != group and firsts[edge] <= group <= lasts[edge]:
+                height += 1
+                path[height, 0], path[height, 1], seen[edge], chance[edge] = edge, 0, group, 0
+                continue
+            path[height, 1] += 1
+            if members[~edge, group] if edge < 0 else seen[edge] == group:
+                part: cython.double = weight[at + 1 + k] * (chance[edge] if edge >= 0 else 1)
+                chance[at] += part
+                share[offsets[code[at]] + k] += weight[at] * part
+                below: cython.Py_ssize_t = levels[code[edge]] if edge >= 0 else count
+                skip(passing, levels[code[at]] + 1, below, weight[at] * part)
+        if chance[root]:
+            checkpoint()
+            skip(passing, 0, levels[code[root]], chance[root])
+            spread(passing, offsets, levels, share)
+            for k in range(len(share)):
+                largest[k], share[k] = max(largest[k], share[k]), 0
+            for k in range(len(passing)):
+                passing[k] = 0
+    return np.asarray(largest)
 
 
 def widen(
@@ -131,6 +219,8 @@ def widen(
     trial: cython.int
     k: cython.Py_ssize_t
     for trial in range(spans.shape[0]):
+        if trial & 15 == 15:
+            checkpoint()
         height: cython.Py_ssize_t = 0
         for k in range(spans[trial, 0], spans[trial, 1]):
             before[k], box[k] = box[k], 1

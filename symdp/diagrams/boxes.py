@@ -9,7 +9,7 @@ import numpy as np
 
 from symdp.diagrams import _boxes, _walks
 from symdp.diagrams.diagram import Diagram
-from symdp.diagrams.flat import Floats, Integers
+from symdp.diagrams.flat import Flags, Floats, Integers
 from symdp.limits import checkpoint
 
 _TIED_GAIN = 1e-9
@@ -26,7 +26,7 @@ class Census:
         flat, store = diagram.flat, diagram.store
         checkpoint(32 * len(flat.code))
         leaves = flat.leaves if leaves is None else leaves
-        self._flat, self._inside = flat, np.isfinite(leaves)
+        self._flat, self._levels, self._inside = flat, store.levels, np.isfinite(leaves)
         self.low, self.high = float(leaves.min()), float(leaves[self._inside].max())
         self._offsets, self._span = store.offsets, self.high - self.low or 1.0
         # Scaled to 0..1, values keep their small differences and their squares cannot overflow.
@@ -35,9 +35,9 @@ class Census:
         self.leaf_shares: Floats
         if len(flat.code):
             code, offsets = flat.code.data, store.offsets.data
-            weight, means = _boxes.weigh(code, scaled.data, offsets)
+            self._weight, means = _boxes.weigh(code, scaled.data, offsets)
             self.shares, self._deviations, self.leaf_shares = _boxes.pour(
-                code, flat.nodes.data, scaled.data, offsets, store.levels.data, weight.data, means.data
+                code, flat.nodes.data, scaled.data, offsets, store.levels.data, self._weight.data, means.data
             )
             self._centre = float(means[flat.roots[0]])
         else:
@@ -49,6 +49,20 @@ class Census:
         """The exact number of the assignments, out of a total over variables that cover the support."""
         flat, marks = self._flat, self._inside.astype(float)
         return int(_walks.count(flat.code.data, flat.roots[0], marks.data, flat.sizes.data, total))
+
+    def largest_group(self, members: Flags) -> Floats:
+        """By value, the greatest share that one group has. `members` has a row for each leaf."""
+        flat, offsets, some = self._flat, self._offsets.data, members.any(axis=1)
+        if not len(flat.code) or not some.any():
+            return self.shares * bool(some.any())
+        firsts, lasts = (
+            _boxes.extents(flat.code.data, flat.nodes.data, offsets, np.where(some, numbers, -(2**40)).data)
+            for numbers in (-members.argmax(axis=1), members.shape[1] - 1 - members[:, ::-1].argmax(axis=1))
+        )
+        groups = members.view(np.uint8).data, (-firsts).data, lasts.data
+        return _boxes.largest_group(
+            flat.code.data, flat.roots[0], *groups, offsets, self._levels.data, self._weight.data
+        )
 
     def explained(self) -> Floats:
         """For each variable, the part of the variance that a split on it removes, from 0 to 1."""

@@ -9,7 +9,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from bisect import bisect, insort
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property, reduce
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,11 +20,10 @@ from symdp.diagrams import Diagram, Flags, Floats
 from symdp.diagrams.boxes import Census
 from symdp.explanation.results import Fork
 from symdp.explanation.setting import Row, Setting, kept
-from symdp.limits import checkpoint
+from symdp.limits import OverBudget, checkpoint
 
 _TIED_VARIANCE = 1e-6  # of a cell's variance
 _TIED_SHARE = 1e-12  # of a cell's states
-_NOISE = 1e-14  # in a computed share, relative to it
 _CELLS = 2048  # kept for each tree
 
 
@@ -157,26 +158,18 @@ class PolicyCell(Cell):
         return bool(self.throughout)
 
     @cached_property
-    def _shares(self) -> Floats:
-        """For each action, the share of the states in which it is optimal."""
-        censuses = [self.census, *map(Census, self.functions[1:])]
-        return np.concatenate([each.leaf_shares @ marks for each, marks in zip(censuses, self._optimal)])
+    def _censuses(self) -> list[tuple[Census, Flags]]:
+        return list(zip([self.census, *map(Census, self.functions[1:])], self._optimal))
 
     def commonest(self) -> tuple[Sequence[int], float]:
         """The actions that are optimal in the most states, and the share of the states that is."""
         if self.settled:
             return self.throughout, 1.0
-        most = float(self._shares.max())
-        return (self._shares >= most - _TIED_SHARE).nonzero()[0].tolist(), most
+        shares = np.concatenate([census.leaf_shares @ marks for census, marks in self._censuses])
+        return (shares >= shares.max() - _TIED_SHARE).nonzero()[0].tolist(), float(shares.max())
 
     def _gains(self) -> tuple[Floats, float]:
-        served, firsts = np.zeros(len(self.census.shares)), [batch.first for batch in _batches(self.setting)]
-        for a in np.argsort(-self._shares).tolist():
-            if (served >= np.minimum(self._shares[a], self.census.shares) * (1 - _NOISE)).all():
-                break  # no rarer action can serve more of any branch
-            k = bisect(firsts, a) - 1
-            where = Census(self.functions[k], np.where(self._optimal[k][:, a - firsts[k]], 1.0, np.inf))
-            served = np.maximum(served, self._shares[a] * where.shares)
+        served = reduce(np.maximum, (census.largest_group(marks) for census, marks in self._censuses))
         return np.add.reduceat(served, self.setting.store.offsets[:-1]), _TIED_SHARE
 
     def _values(self, x: int) -> list[int]:
@@ -194,9 +187,8 @@ class PolicyCell(Cell):
 
 
 class _Batch(NamedTuple):
-    """Some actions, from `first` on. `numbered` gives each state a row of `members`: those optimal there."""
+    """Some consecutive actions. `numbered` gives each state a row of `members`: those optimal there."""
 
-    first: int
     numbered: Diagram
     members: Flags
 
@@ -204,7 +196,19 @@ class _Batch(NamedTuple):
         """The optimal actions at each leaf of a cofactor of `numbered`. Outside the scope there are none."""
         leaves = function.flat.leaves
         marks: Flags = self.members[np.where(leaves < np.inf, leaves, 0).astype(np.intp)]
-        return marks & (leaves < np.inf)[:, None]
+        return np.ascontiguousarray(marks & (leaves < np.inf)[:, None])
+
+    def joined(self, other: _Batch) -> list[_Batch]:
+        """Both as one, if that saves nodes. All actions in one could need a leaf for each subset of them."""
+        apart, width = self.numbered.size + other.numbered.size, len(other.members)
+        with suppress(OverBudget), self.numbered.store.budget(4 * apart):
+            pairs = width * self.numbered + other.numbered
+            if pairs.size <= apart:
+                codes = pairs.leaves()[pairs.leaves() < np.inf]
+                ours, theirs = np.divmod(codes.astype(np.intp), width)
+                numbered = pairs.map(lambda code: np.where(code < np.inf, codes.searchsorted(code), np.inf))
+                return [_Batch(numbered, np.hstack([self.members[ours], other.members[theirs]]))]
+        return [self, other]
 
 
 _value_cell, _policy_cell = kept(_CELLS)(ValueCell), kept(_CELLS)(PolicyCell)
@@ -221,20 +225,13 @@ def policy_root(setting: Setting) -> PolicyCell:
 
 @kept(1)
 def _batches(setting: Setting) -> list[_Batch]:
-    """Actions share a diagram while that saves nodes. All in one could need a leaf for each subset."""
-    outside = setting.within_scope(setting.store.zero)
-    batches = [_Batch(0, outside, np.zeros((1, 0), bool))]
-    for a in range(len(setting.actions)):
-        checkpoint()
-        alone = outside + setting.optimal(a)
-        marked = 2 * batches[-1].numbered + alone
-        if marked.size > batches[-1].numbered.size + alone.size:
-            batches.append(_Batch(a, outside, np.zeros((1, 0), bool)))
-            marked = alone
-        marks = marked.leaves()[marked.leaves() < np.inf].astype(np.intp)
-        members = np.column_stack([batches[-1].members[marks // 2], marks % 2 == 1])
-        numbered = outside + marked.map(marks.searchsorted)
-        batches[-1] = _Batch(batches[-1].first, numbered, members)
+    no_or_yes, before = np.array([[False], [True]]), 0
+    batches = [
+        _Batch(setting.within_scope(setting.optimal(a)), no_or_yes) for a in range(len(setting.actions))
+    ]
+    while len(batches) != before:
+        before, odd = len(batches), batches[len(batches) // 2 * 2 :]
+        batches = [*chain.from_iterable(map(_Batch.joined, batches[::2], batches[1::2])), *odd]
     return batches
 
 

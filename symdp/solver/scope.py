@@ -36,6 +36,7 @@ _ALL_OR_NONE = 2  # times that, where diagrams take all the rows at once: a near
 _TOGETHER = 0.9  # of the budget, for that attempt
 _WHOLE_SCOPE = 4  # budgets, for the neighbours of all states in scope
 _TRACING = 0.5  # of a search's forecast, which is lost if the search is given up
+_SETTING_OUT = 1e6  # the least that is lost
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def _in_turn(solution: Solution, rows: Integers, budget: float) -> Iterator[Stag
     """Add each row to one search, in which they share what they reach. Pass over any that does not fit."""
     own, waiting = solution._stages, deque(rows[:, None])
     outcomes = own.space.outcomes
-    while waiting:
+    while waiting and budget > 0:
         sparse = Sparse(Job(outcomes, _states(solution, waiting[0]), own.horizon))
         closed, work = None, 0.0
         while waiting:
@@ -107,7 +108,7 @@ def _in_turn(solution: Solution, rows: Integers, budget: float) -> Iterator[Stag
             if not sparse.advance(budget):
                 break
             closed, work = sparse.search.mark(), sparse.work
-        budget -= work + _TRACING * (sparse.work - work)
+        budget -= work + max(_SETTING_OUT, _TRACING * (min(sparse.work, budget) - work))
         if closed:
             space = TapeSpace("sparse", outcomes, sparse.search.tape(closed))
             run = optimisation(own.payoff, solution.tolerance)(space)
