@@ -137,3 +137,20 @@ def test_a_first_action_must_be_allowed():
     s, a = np.argwhere(~world.flat.allowed)[0]
     with pytest.raises(symdp.StateError, match="not allowed"):
         likely_trajectory(world.solution, world.flat.state(s), first=world.actions[a])
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e9])
+def test_a_rare_disaster_is_counted_at_any_scale(scale):
+    """Rushing risks a wreck, once in a billion, that costs a trillion at every step from then on."""
+    model = symdp.loads(f"""
+        (variables (ship sound wrecked))
+        action careful {scale} endaction
+        action rush ship (ship (sound (0.999999999 0.000000001)) (wrecked (0 1))) endaction
+        reward (ship (sound (0)) (wrecked ({-1e12 * scale})))
+        discount 0.9
+    """)
+    found = why_not(symdp.solve(model), "ship=sound", "rush")
+    (term,) = model.rewards
+    assert found.terms == pytest.approx({term: 9000 * scale, "cost": -scale}, rel=1e-5, abs=0)
+    (wrecks,) = (entry for entry in found.visits if entry.term == term and entry.value)
+    assert (wrecks.advised, wrecks.alternative) == pytest.approx((0, 9e-9), rel=1e-5, abs=0)

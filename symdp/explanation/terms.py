@@ -22,7 +22,8 @@ from symdp.solver.evaluation import Evaluation
 MOST_VALUES = 64
 """The visits of a term with more values than this are not counted: each value takes an evaluation."""
 
-_NOISE = 1e-14  # in a count of visits
+_ROUNDING = 1e-14  # in a sum of visits, relative to it
+_RARE = 2e-6
 
 
 def cost_term(model: Model) -> str | None:
@@ -115,6 +116,11 @@ class Term:
             return 1 / (1 - discount)
         return float((discount ** np.arange(steps + (self._final is not None))).sum())
 
+    def _noticeable(self, counts: Floats, value: float, error: float) -> Floats:
+        """Visits that are very rare, and together worth less than a tie, are none."""
+        matter = (counts > _RARE) | (counts * abs(value) > self._setting.solution.tie_threshold(0.0))
+        return np.where(matter & (counts > error), counts, 0.0)
+
     def account(self, row: Row, firsts: list[int], with_visits: bool) -> Account:
         """The term's part of Q after each of some allowed actions."""
         if not with_visits or self.values is None:
@@ -122,16 +128,16 @@ class Term:
         # All visits sum to a known number, so one value needs no evaluation, and nor does the term itself.
         base, total = min(self.values, key=abs), self._all_visits
         visits, worth = dict[float, Floats](), np.full(len(firsts), base * total)
-        rest, error, doubt = np.full(len(firsts), total), 0.0, _NOISE * total
+        rest, error, doubt = np.full(len(firsts), total), 0.0, _ROUNDING * total
         for value in (value for value in self.values if value != base):
             # A rare visit to a huge value still counts, so it is weighed by that value while it converges.
-            weight = max(1.0, abs(value - base))
+            weight = abs(value - base)
             counts, bound = self._q(row, firsts, value, weight)
-            visits[value] = np.where(counts * weight > _NOISE, counts, 0.0)
+            visits[value] = self._noticeable(counts, value, bound)
             worth, rest = worth + (value - base) * counts, rest - counts
             error, doubt = error + weight * bound, doubt + bound
-        visits[base] = np.where(rest > doubt, rest, 0.0)
-        return Account(worth, max(error, 2 * doubt), {value: visits[value] for value in self.values})
+        visits[base] = self._noticeable(rest, base, doubt)
+        return Account(worth, max(error, doubt), {value: visits[value] for value in self.values})
 
 
 @kept(1)
