@@ -14,14 +14,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from generated import FAMILIES
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
-
-import symdp  # noqa: E402
 
 COMMANDS = {
     "solve": "solve {model} --state {state}",
@@ -45,6 +44,8 @@ COMMANDS = {
 
 def prepare(folder, text):
     """Write a model and the files that go with it. Returns what the commands' blanks stand for."""
+    import symdp  # only in a child: the memory of the process that starts a command counts as the command's
+
     model, rng = symdp.loads(text), random.Random(0)
     start = model.initial_state
     rows = [start or [rng.randrange(len(v.values)) for v in model.variables] for _ in range(100)]
@@ -89,8 +90,8 @@ def main():
     cells = {row: {name: [] for name in args.families} for row in ["size", *args.commands, "MB"]}
     for name in args.families:
         for size in FAMILIES[families[name]]:
-            with tempfile.TemporaryDirectory() as folder:
-                blanks = prepare(Path(folder), families[name](size))
+            with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as child:
+                blanks = child.submit(prepare, Path(folder), families[name](size)).result()
                 runs = [
                     run([w.format(**blanks) for w in COMMANDS[c].split()], args.limit) for c in args.commands
                 ]
