@@ -110,7 +110,7 @@ def test_a_files_size_is_judged_unpacked(pack, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "wording"),
     [
-        ("x\n" + "a\n" * 1000, "more rows than the limit"),
+        ("x\n" + "a\n" * 1000, "more lines than the limit"),
         ("x\na" + "," * bounds.MOST_CSV_COLUMNS, "more cells than the limit"),
         ("x,note\na," + "n" * 200_000, "row 2: a cell is longer than the limit"),
         ("title\n" * (bounds.MOST_TITLE_ROWS + 1) + "x\na\n", "no header"),
@@ -118,7 +118,7 @@ def test_a_files_size_is_judged_unpacked(pack, tmp_path, monkeypatch):
     ids=["rows", "columns", "cell", "titles"],
 )
 def test_a_sheet_past_a_limit_is_refused(content, wording, tmp_path, monkeypatch):
-    monkeypatch.setattr(sheets, "MOST_CSV_ROWS", 1000)
+    monkeypatch.setattr(sheets, "MOST_CSV_LINES", 1000)
     (tmp_path / "states.csv").write_text(content)
     with pytest.raises(symdp.InputError, match=wording):
         symdp.read_states(symdp.loads(BASE), tmp_path / "states.csv")

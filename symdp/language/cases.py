@@ -12,7 +12,7 @@ from symdp.errors import StateError, did_you_mean
 from symdp.files import StrPath
 from symdp.language.cells import unguarded
 from symdp.language.sheets import Sheet, letters, read_sheet
-from symdp.limits import checkpoint
+from symdp.limits import checkpoint, limits
 from symdp.model.bounds import MOST_PROBLEMS
 from symdp.model.model import Model, Variable
 from symdp.model.states import listing, shown
@@ -61,12 +61,14 @@ class Cases:
 
 def read_states(model: Model, path: StrPath) -> Cases:
     """A CSV file with a column for each variable. Raises `StateError` with every bad cell."""
-    return _Reader(model, path, labelled=False).cases()
+    with limits():
+        return _Reader(model, path, labelled=False).cases()
 
 
 def read_labels(model: Model, path: StrPath) -> Cases:
     """The same, with a ``label`` column that names the one or more variables that matter in each state."""
-    return _Reader(model, path, labelled=True).cases()
+    with limits():
+        return _Reader(model, path, labelled=True).cases()
 
 
 class _Reader:

@@ -14,7 +14,7 @@ from symdp.errors import InputError
 from symdp.files import StrPath
 from symdp.language.reading import read_bytes
 from symdp.limits import checkpoint
-from symdp.model.bounds import MOST_CSV_COLUMNS, MOST_CSV_ROWS, MOST_TITLE_ROWS
+from symdp.model.bounds import MOST_CSV_COLUMNS, MOST_CSV_LINES, MOST_TITLE_ROWS
 from symdp.model.states import shown
 
 _SEPARATORS = ",;\t|"
@@ -46,6 +46,9 @@ def read_sheet(path: StrPath, expected: Callable[[str], bool]) -> Sheet:
     """The table whose header has `expected` headings or, if no row has any, the one that starts the file."""
     name = os.fsdecode(path)
     text = _decoded(read_bytes(path, InputError), name)
+    if max(text.count("\n"), text.count("\r")) > MOST_CSV_LINES:
+        raise InputError(f"{name} has more lines than the limit of {MOST_CSV_LINES:,}")
+    checkpoint(4 * len(text))  # the reader's own copy
     _, separator, header_row = max(
         (_header(text[:_START], separator, expected) for separator in _SEPARATORS), key=lambda found: found[0]
     )
@@ -100,8 +103,6 @@ def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]
     try:
         for number, raw in enumerate(_reader(text, separator, True), 1):
             checkpoint()
-            if number > MOST_CSV_ROWS:
-                raise InputError(f"{name} has more rows than the limit of {MOST_CSV_ROWS:,}")
             if len(raw) > MOST_CSV_COLUMNS:
                 raise InputError(
                     f"{name}: row {number} has more cells than the limit of {MOST_CSV_COLUMNS:,}"

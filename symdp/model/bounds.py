@@ -16,7 +16,7 @@ MOST_FORMULA_NESTING = 30
 MOST_EXPONENT = 1_000
 MOST_BITS = 10_000  # of the numerator or denominator of an exact number
 
-MOST_CSV_ROWS = 2**20  # as in a spreadsheet
+MOST_CSV_LINES = 2**20  # as in a spreadsheet
 MOST_CSV_COLUMNS = 2**14
 MOST_TITLE_ROWS = 100  # above the header
 
