@@ -214,6 +214,17 @@ def test_skipping_repeated_text_changes_no_model(seed):
     assert_same(symdp.loads(text, located=True), model)
 
 
+def test_a_run_of_repeated_tables_is_read_like_any_other():
+    head = "(variables (p a b) (q a b) (r a b) (init a b)) discount 0.5 "
+    tables = "p (0.1 0.9) q (0.1 0.9) cost (2) init (0.1 0.9) r (0.1 0.9) q (0.1 0.9)"
+    text = (
+        f"{head} action one {tables} endaction action two {tables} endaction reward (2) default r (0.1 0.9)"
+    )
+    assert_same(f"{text} p (0.1 0.9) enddefault", symdp.loads(f"{text} enddefault", located=True))
+    with pytest.raises(symdp.ModelError, match="q already has a different table"):
+        symdp.loads(f"{text} enddefault action three q (1 0) p (1 0) q (0.1 0.9) endaction")
+
+
 def test_groups_that_nearly_repeat_are_kept_apart():
     words = ["1 23", "12 3", "1 2 3", "123", "1234 5", "12345", "1234 50", "1 2345"]
     costs = " ".join(

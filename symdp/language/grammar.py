@@ -46,6 +46,10 @@ class Section(NamedTuple):
         return [item for item in self.items if isinstance(item, kind)]
 
 
+def _flattened(items: list[Any]) -> list[Any]:
+    return [each for item in items for each in (item if type(item) is list else (item,))]
+
+
 class _Build(Transformer[Token, Any]):
     def group(self, items: list[Any]) -> Group:
         opener, split = items[0], len(items)
@@ -60,12 +64,16 @@ class _Build(Transformer[Token, Any]):
     def entry(self, items: list[Any]) -> Entry:
         return Entry(*items)
 
+    def repeats(self, items: list[Token]) -> list[Entry]:
+        run = items[0].group
+        return [Entry(name, table.group.group or LOST) for name, table in zip(run[::2], run[1::2])]
+
     def observe(self, items: list[Any]) -> Observe:
-        return Observe(items[0], items[1:-1])
+        return Observe(items[0], _flattened(items[1:-1]))
 
     def section(self, items: list[Any]) -> Section:
         bracketed = items[0].type == "LPAR"
-        keyword, *rest = items[bracketed:]
+        keyword, *rest = _flattened(items[bracketed:])
         closed = rest and isinstance(rest[-1], Token) and rest[-1].type.startswith("END")
         return Section(keyword, rest[:-1] if closed else rest, bracketed)
 

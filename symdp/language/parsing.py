@@ -23,6 +23,8 @@ from symdp.model.bounds import (
 )
 
 _END = Token("$END", "", 0)
+_GROUP_ENDS = frozenset({*CLOSING, "REPEAT"})
+_BRACKETS = _GROUP_ENDS.union(OPENING)
 _UNSCANNED = {
     "TOO_DEEP": f"brackets nest deeper than the limit of {MOST_NESTING:,}",
     "TOO_LONG": f"this word is longer than the limit of {MOST_LETTERS:,} characters",
@@ -95,13 +97,23 @@ def _feeder() -> Callable[..., Any]:
 
 def _sections(tokens: list[Token], start: int, end: int) -> list[Section]:
     feed = _feeder()
-    at, section, keyword = start, start, None
+    at, resume, section, keyword = start, start, start, None
     try:
         for at in range(start, end):
-            token = tokens[at]
             if not at % 4096:
                 checkpoint()
-            if (word := token.text.lower()) not in KEYWORDS:
+            if at < resume:
+                continue
+            token = tokens[at]
+            if token.type in _BRACKETS:
+                feed(token)
+            elif (word := token.text.lower()) not in KEYWORDS:
+                if (
+                    at > start
+                    and tokens[at - 1].type in _GROUP_ENDS
+                    and (resume := _run(tokens, at, end)) > at
+                ):
+                    token = Token("REPEATS", token.text, token.offset, tokens[at:resume])
                 feed(token)
             elif _feed_keyword(feed, token, KEYWORDS[word]) and word in FORMS:
                 bracketed = word in BRACKETED and at > start and tokens[at - 1].type == "LPAR"
@@ -114,6 +126,15 @@ def _sections(tokens: list[Token], start: int, end: int) -> list[Section]:
             section, keyword = stray, None
         raise Stuck(tokens, section, keyword, at) from None
     return sections
+
+
+def _run(tokens: list[Token], at: int, end: int) -> int:
+    """The end of the names with repeated tables that start here. After a group, they can only be entries."""
+    while at + 1 < end and tokens[at + 1].type == "REPEAT" and tokens[at].type == "WORD":
+        if tokens[at].text.lower() in KEYWORDS:
+            break
+        at += 2
+    return at
 
 
 def _feed_keyword(feed: Callable[..., Any], token: Token, keyword: str) -> bool:

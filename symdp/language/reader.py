@@ -32,6 +32,7 @@ class Reader:
         for section in sections:
             self.sections[section.keyword.type].append(section)
         self.twice: list[tuple[Token, int, Expression, Expression]] = []
+        self._tables: dict[tuple[str, Group], tuple[int, Expression]] = {}  # for the entries that repeat
         self._as_rows: dict[int, dict[Expression, Expression]] = defaultdict(dict)
         self._declare()
         self.trees = Trees(self.scope, self._definitions(), sparse=bool(self.sections["OBSERVATIONS"]))
@@ -135,6 +136,9 @@ class Reader:
         needs: list[Expression] = []
         tables: Tables = {}
         for entry in section.each(Entry):
+            if (known := self._tables.get((entry.name.text, entry.body))) and known[0] not in tables:
+                tables[known[0]] = known[1]
+                continue
             keyword = "" if entry.name.text in self.scope.positions else entry.name.text.lower()
             if keyword == "requires":
                 needs.append(self.trees.read(entry.body))
@@ -189,6 +193,7 @@ class Reader:
             return
         if self.scope.boolean:
             table = self._from_chances(table, i)
+        self._tables[entry.name.text, entry.body] = i, table
         if tables.setdefault(i, table) is not table:
             self.twice.append((entry.name, i, tables[i], table))
 
