@@ -75,6 +75,8 @@ def question(solution):
     assert solution.states <= model.state_count
     assert solution.value_diagram().size and solution.policy_diagram().size
     assert not np.isnan(solution.value(state, 1 if model.horizon else None))
+    if SECONDS:
+        assert symdp.explain(solution, state, why_not=model.actions[-1].name).to_dict()["state"] == state
 
 
 def outcome(originals, seed, path):
