@@ -119,6 +119,7 @@ def test_the_text_has_no_digit_beyond_the_bound(cli):
         (["--discount", "1.5"], "discount"),
         (["--discount", "nan"], "discount"),
         (["--tolerance", "0"], "tolerance"),
+        (["--tolerance", "1e308"], "tolerance"),
         (["--set", "p"], "name=value"),
         (["--set", "p=1"], "no parameter"),
         (["--timeout", "-1"], "timeout"),

@@ -110,3 +110,11 @@ def test_a_model_in_which_no_variable_matters(tmp_path):
     text = "(variables (x a b) (y a b)) action go x (0.5 0.5) endaction action rest 1 endaction discount 0.5"
     symdp.solve(symdp.loads(text + " reward (3)")).save(tmp_path / "saved")
     assert symdp.load_solution(tmp_path / "saved").q_values("x=a,y=b") == pytest.approx({"go": 6, "rest": 5})
+
+
+@pytest.mark.parametrize("key", ["tolerance", "work"])
+def test_a_number_that_would_overflow_is_refused(originals, tmp_path, key):
+    header, arrays = originals[0]
+    write_container(tmp_path / "huge", header | {"solution": header["solution"] | {key: 1e308}}, arrays)
+    with pytest.raises(symdp.InputError, match="damaged"):
+        symdp.load_solution(tmp_path / "huge")

@@ -6,7 +6,6 @@ store it once. Restoring rebuilds the space of states, and takes no backup.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -78,7 +77,7 @@ def restore(model: Model, header: Mapping[str, Any], arrays: Mapping[str, NDArra
         return shape(code, root, len(leaves)).with_leaves(leaves)
 
     _require(isinstance(header, Mapping) and header.get("way") in WAYS and _counts(header.get("iterations")))
-    _require(all(type(header.get(name)) is float and 0 <= header[name] < math.inf for name in _NUMBERS))
+    _require(all(type(header.get(name)) is float and 0 <= header[name] < 1e300 for name in _NUMBERS))
     order, listed = header.get("order"), header.get("stages")
     _require(isinstance(order, list) and _counts(*order) and sorted(order) == list(range(n)))
     _require(

@@ -54,8 +54,8 @@ def solve(
         raise InputError(
             f"the method must be {' or '.join(METHODS)}, not {method!r}. {did_you_mean(method, METHODS)}"
         )
-    if tolerance is not None and not 0 < tolerance < math.inf:
-        raise InputError(f"the tolerance must be a positive number, not {tolerance}")
+    if tolerance is not None and not 0 < tolerance < 1e300:
+        raise InputError(f"the tolerance must be a positive number under 1e300, not {tolerance}")
     with limits(timeout, max_memory), using_threads(threads):
         if discount is not None or horizon is not None:
             model = model.with_settings(discount=discount, horizon=horizon)
