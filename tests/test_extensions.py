@@ -12,6 +12,7 @@ from same import assert_same, flat
 
 import symdp
 from symdp.language.grammar import KEYWORDS
+from symdp.model.codec import decode_model, encode_model
 from symdp.model.proofs import prove_rows
 
 ROOT = Path(__file__).parents[1]
@@ -84,6 +85,33 @@ def test_each_mention_of_a_wide_table_keeps_its_own_meaning():
     actions = " ".join(f"action a{a} n {table} endaction" for a, table in enumerate(tables))
     model = flat(f"(variables ordered (n 1 to 40)) {actions} discount 0.5", located=True)
     assert model.P[:, 7, 6:9].tolist() == [[0, 0.5, 0.5], [0.5, 0.5, 0], [0, 1, 0], [0, 0.5, 0.5], [0, 1, 0]]
+
+
+def test_a_wide_move_is_held_compactly_and_means_its_rows_in_full(tmp_path):
+    head, chances = (
+        "(parameters (p 0.2)) (variables ordered (n 0 to 39)) ",
+        0.2 * np.eye(40, k=1) + 0.3 * np.eye(40, k=-1),
+    )
+    chances += np.diag(1 - chances.sum(1))
+    rows = " ".join(f"({n} ({' '.join(map(str, row))}))" for n, row in enumerate(chances))
+    tail = " endaction reward [nominal n] discount 0.9"
+    model = symdp.loads(f"{head} action go n [up {{p}} down 0.3] {tail}")
+    assert_same(model, f"{head} action go n (n {rows}) {tail}")
+    assert prove_rows(model) == (39, []) and len(str(encode_model(model))) < 4000
+    symdp.solve(model).save(tmp_path / "wide")
+    saved = symdp.load_solution(tmp_path / "wide")
+    assert_same(saved.model, model)
+    np.testing.assert_allclose(saved.values(np.arange(40)[:, None]), flat(model).values(), atol=1e-6)
+
+
+@pytest.mark.parametrize("band", [[40, 39, 0.5, 0.5], [40, -1, 1], [10**12, 0, 1], [39, 0, 1], [40, 0], [40]])
+def test_a_stored_band_that_does_not_fit_is_refused(band):
+    data = encode_model(
+        symdp.loads("(variables ordered (n 0 to 39)) action go n [up 0.5] endaction horizon 1")
+    )
+    data["expressions"][0] = ["band", *band]
+    with pytest.raises(symdp.InputError):
+        decode_model(data)
 
 
 def test_default_tables_hold_unless_overridden():

@@ -27,7 +27,6 @@ ASIDE = -1
 # A reading yields the groups that it needs, is sent their expressions, and returns its own.
 Reading = Generator[list[Group], list[Expression], Expression]
 
-_WIDE = 32  # values
 _OPERATORS = ("+", "*", "#", "is", "and", "or", "not", "up", "down", "nominal")
 
 
@@ -332,6 +331,6 @@ class Trees:
     def _square(self, form: Callable[..., Expression], i: int, group: Group, *chances: Scalar) -> Expression:
         """A table with a row for each value. A large one shares its rows with its earlier mentions."""
         size, where, key = len(self.scope.variables[i].values), self.report.at(group.offset), (i, *chances)
-        if size < _WIDE or key not in self._squares:
+        if size < forms.WIDE or key not in self._squares:
             self._squares[key] = form(i, size, *chances, where)
         return replace(self._squares[key], where=where)

@@ -176,8 +176,8 @@ class Checker:
             return
         formulas: dict[Formula, Location | None] = {}
         for part in bottom_up(self.model.expressions()):
-            scalars = part.entries if isinstance(part, Vector) else [getattr(part, "value", 0)]
-            for scalar in filter(None, scalars):
+            scalars = part.written if isinstance(part, Vector) else [getattr(part, "value", 0)]
+            for scalar in scalars:
                 if isinstance(scalar, Formula):
                     formulas.setdefault(scalar, part.where)
         for formula, where in formulas.items():

@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 
 from symdp.errors import InputError
 from symdp.limits import checkpoint
-from symdp.model.bounds import MOST_FORMULA_NESTING
+from symdp.model.bounds import MOST_FORMULA_NESTING, MOST_VALUES
 from symdp.model.checks import check
 from symdp.model.expressions import (
     Arithmetic,
+    Band,
     Expression,
     Formula,
     Normalised,
@@ -49,6 +50,8 @@ def encode_model(model: Model) -> dict[str, Any]:
         match part:
             case Number(value):
                 expressions.append(["number", scalar(value)])
+            case Vector(Band(size, start, middle)):
+                expressions.append(["band", size, start, *map(scalar, middle)])
             case Vector(entries):
                 expressions.append(["vector", *map(scalar, entries)])
             case Switch(variable, primed, operands):
@@ -136,6 +139,8 @@ def _decode(data: dict[str, Any]) -> Model:
                 parts.append(Number(scalar(value)))
             case ["vector", *entries] if entries:
                 parts.append(Vector(tuple(map(scalar, entries))))
+            case ["band", int(size), int(start), *middle] if 0 <= start <= size - len(middle) < MOST_VALUES:
+                parts.append(Vector(Band(size, start, tuple(map(scalar, middle)))))
             case ["now" | "next" as time, variable, *below]:
                 parts.append(Switch(expect(variable, int), time == "next", operands(below)))
             case ["#", variable, operand]:

@@ -61,9 +61,7 @@ class Compiler:
             elif isinstance(part, Vector):
                 if target is None:
                     raise ValueError("a vector has meaning only in a variable's table")
-                made = store.vector(
-                    n + target, [e if isinstance(e, float) else number(e) for e in part.entries]
-                )
+                made = store.vector(n + target, self.model.numbers(part))
             elif isinstance(part, Normalised):
                 operand = done[part.operands[0]]
                 made = operand / operand.sum_out(n + part.variable)

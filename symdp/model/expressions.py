@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, repeat
 from typing import Any
 
 from symdp.errors import Location
@@ -54,12 +55,37 @@ class Number:
     where: Location | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Band:
+    """A wide row that is 0 but for a few neighbouring entries. It reads as the tuple that it stands for."""
+
+    size: int
+    start: int
+    middle: tuple[Scalar, ...]
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Scalar]:
+        after = self.size - self.start - len(self.middle)
+        return chain(repeat(0.0, self.start), self.middle, repeat(0.0, after))
+
+    def __getitem__(self, value: int) -> Scalar:
+        at = range(self.size)[value] - self.start
+        return self.middle[at] if 0 <= at < len(self.middle) else 0.0
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Vector:
     """A number for each next value of the variable whose table this is part of."""
 
-    entries: tuple[Scalar, ...]
+    entries: tuple[Scalar, ...] | Band
     where: Location | None = None
+
+    @property
+    def written(self) -> tuple[Scalar, ...]:
+        """Some neighbouring entries, outside which all are 0."""
+        return self.entries.middle if isinstance(self.entries, Band) else self.entries
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -14,6 +14,7 @@ from symdp.errors import Location
 from symdp.limits import checkpoint
 from symdp.model.expressions import (
     Arithmetic,
+    Band,
     Expression,
     Formula,
     Number,
@@ -26,6 +27,7 @@ from symdp.model.expressions import (
 )
 from symdp.model.parameters import exactly, negated
 
+WIDE = 32  # values, from which the square of their number is worth avoiding
 ZERO, ONE, MINUS_ONE = Number(0.0), Number(1.0), Number(-1.0)
 
 
@@ -76,12 +78,15 @@ def step(variable: int, size: int, up: Scalar, down: Scalar, where: Location | N
     """The table that moves a variable one level, or else keeps it. At either end it can go only one way."""
     if size == 1:
         return Vector((1.0,), where)
-    checkpoint(8 * size * size)
-    stay = remainder(up, down)
-    rows = [(0.0,) * (v - 1) + (down, stay, up) + (0.0,) * (size - v - 2) for v in range(1, size - 1)]
-    rest = (0.0,) * (size - 2)
-    rows = [(remainder(up), up, *rest), *rows, (*rest, down, remainder(down))]
-    return Switch(variable, False, tuple(Vector(row, where) for row in rows), where)
+    inner = down, remainder(up, down), up
+    rows = [
+        Band(size, 0, (remainder(up), up)),
+        *(Band(size, start, inner) for start in range(size - 2)),
+        Band(size, size - 2, (down, remainder(down))),
+    ]
+    return Switch(
+        variable, False, tuple(Vector(row if size >= WIDE else tuple(row), where) for row in rows), where
+    )
 
 
 def negation(truth: Expression, where: Location | None = None) -> Expression:

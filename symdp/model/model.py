@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from symdp.errors import Location, ModelError
 from symdp.model.checks import check, setting_problems
 from symdp.model.compiler import Compiler
-from symdp.model.expressions import Expression, Formula, Scalar, bottom_up
+from symdp.model.expressions import Band, Expression, Formula, Scalar, Vector, bottom_up
 from symdp.model.parameters import evaluate, overridden, real, resolve
 from symdp.model.states import Names, State, encode
 
@@ -181,6 +181,13 @@ class Model:
             except ArithmeticError:
                 return math.nan
         return self._numbers[scalar]
+
+    def numbers(self, row: Vector) -> list[float]:
+        """Each entry of a row, as `number` gives it."""
+        numbers = [*map(self.number, row.written)]
+        if not isinstance(band := row.entries, Band):
+            return numbers
+        return [0.0] * band.start + numbers + [0.0] * (band.size - band.start - len(numbers))
 
     def changed(
         self,

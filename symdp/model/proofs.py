@@ -73,7 +73,7 @@ class _Prover:
         self.simplified: dict[Any, Any] = {}
         for part in bottom_up(model.expressions()):
             if isinstance(part, Number | Vector):
-                scalars = part.entries if isinstance(part, Vector) else (part.value,)
+                scalars = part.written if isinstance(part, Vector) else (part.value,)
                 varies = any(isinstance(s, Formula) and s.names for s in scalars)
                 self.tested[part] = frozenset()
             else:
@@ -102,7 +102,11 @@ class _Prover:
                 split = min(free) if first == own else first
                 waiting += [context | {split: value} for value in reversed(self.values(split))]
             else:
-                entries = [self.entry(row, context | {own: value}, own, 0) for value in self.values(own)]
+                entries = (
+                    [*map(symbolic, row.written)]
+                    if isinstance(row, Vector)
+                    else [self.entry(row, context | {own: value}, own, 0) for value in self.values(own)]
+                )
                 yield row, context, self.simplify(sum(entries))
         raise _TooLarge
 

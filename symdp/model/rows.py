@@ -73,8 +73,7 @@ class Rows:
             if isinstance(part, Number):
                 sound = self._is_row([number(part.value) * self.size])
             elif isinstance(part, Vector):
-                possible = filter(None, part.entries)  # a wide row is nearly all zeros
-                sound = len(part.entries) == self.size and self._is_row([*map(number, possible)])
+                sound = len(part.entries) == self.size and self._is_row([*map(number, part.written)])
                 if len(part.entries) != self.size:
                     message = (
                         f"{self.name} has {self.size} values, but this row has {len(part.entries)} numbers"
