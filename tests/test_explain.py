@@ -13,6 +13,7 @@ import pytest
 from brute import CLOSE
 
 import symdp
+from symdp import limits
 from symdp.explanation import RULES, RankingOptions, agreement, chance, counterfactual, survey
 from symdp.solver.ways import WAYS
 
@@ -80,8 +81,7 @@ def test_a_counterfactual_is_nearest_and_changes_the_advice():
     assert {None, 1, 2} <= lengths
 
 
-def everything(model, states):
-    solution = symdp.solve(model)
+def everything(solution, states):
     results = [symdp.explain(solution, state, **EVERYTHING) for state in states]
     results += [symdp.value_tree(solution), symdp.policy_tree(solution), survey(solution, sample=10)]
     return [result.to_dict() for result in results]
@@ -94,10 +94,8 @@ def some_states(flat):
 def test_the_order_of_the_variables_changes_nothing():
     for seed in range(30):
         flat = brute.flat_of(seed)
-        states = some_states(flat)
-        brute.assert_same(
-            everything(flat.model, states), everything(oracle.shuffled(flat.model, seed), states)
-        )
+        models = flat.model, oracle.shuffled(flat.model, seed)
+        brute.assert_same(*(everything(symdp.solve(model), some_states(flat)) for model in models))
 
 
 def test_the_way_of_solving_changes_nothing(force):
@@ -105,7 +103,7 @@ def test_the_way_of_solving_changes_nothing(force):
         flat, results = brute.flat_of(seed), []
         for way in WAYS:
             force(way)
-            results.append(everything(flat.model, some_states(flat)))
+            results.append(everything(symdp.solve(flat.model), some_states(flat)))
             brute.assert_same(results[0], results[-1])
 
 
@@ -150,6 +148,7 @@ STATE = "Pd=4,Fms=5,Ffw=high,G=off,d=no"
         (lambda s: symdp.explain(s.model, STATE), "call symdp.solve"),
         (lambda s: symdp.explain(s, STATE, rule="utilty"), "did you mean utility"),
         (lambda s: symdp.explain(s, STATE, exclude="Fmz"), "did you mean Fms"),
+        (lambda s: symdp.explain(s, STATE, exclude=3), "give names"),
         (lambda s: symdp.explain(s, STATE, why_not="open_stem"), "did you mean open_steam"),
         (lambda s: symdp.explain(s, STATE, conditions="gaol"), "did you mean goal"),
         (lambda s: symdp.explain(s, STATE, steps_left=3), "no horizon"),
@@ -166,3 +165,32 @@ STATE = "Pd=4,Fms=5,Ffw=high,G=off,d=no"
 def test_bad_questions_are_refused(plant, ask, message):
     with pytest.raises(symdp.InputError, match=message):
         ask(plant)
+
+
+@pytest.mark.parametrize("stop", [symdp.LimitError, KeyboardInterrupt])
+def test_a_question_that_is_cut_short_leaves_the_solution_sound(monkeypatch, stop):
+    flat = brute.flat_of(1, init="single", variables=4)
+    states, looks, stops = some_states(flat), 0, 0
+    expected, solution = everything(symdp.solve(flat.model), states), symdp.solve(flat.model)
+
+    def check(watch, wanted):
+        nonlocal looks
+        if (looks := looks + 1) == 2**stops:
+            raise stop("stopped")
+
+    monkeypatch.setattr(limits._Watch, "check", check)
+    while True:
+        try:
+            found = everything(solution, states)
+            break
+        except stop:
+            looks, stops = 0, stops + 1
+    assert stops > 5
+    assert found == expected
+
+
+def test_the_time_limit_holds_in_every_part(plant):
+    for ask in (symdp.value_tree, symdp.policy_tree, survey, lambda s: symdp.explain(s, STATE)):
+        solution = symdp.solve(plant.model)
+        with pytest.raises(symdp.LimitError, match="time limit"), limits.limits(timeout=1e-9):
+            ask(solution)

@@ -80,6 +80,7 @@ def contrast(relevance: Relevance, b: int, priority: Sequence[int], visits: bool
         visits=(),
         uncounted=(),
         error_bound=2 * setting.solution.error_bound,
+        visits_bound=0.0,
         counterfactual=nearest_towards(setting, row, b, priority),
         trajectory=None,
     )
@@ -105,6 +106,7 @@ def contrast(relevance: Relevance, b: int, priority: Sequence[int], visits: bool
         visits=_visits(accounts, 0.0 if uncounted else loss, slack),
         uncounted=uncounted,
         error_bound=max([bare.error_bound, *(2 * account.error_bound for account in accounts.values())]),
+        visits_bound=max((account.visits_bound for account in accounts.values()), default=0.0),
         trajectory=follow(setting, row, trajectory, first=b) if trajectory else None,
     )
 

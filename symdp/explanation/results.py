@@ -162,7 +162,8 @@ class WhyNot:
     differences: tuple[Difference, ...]  # largest first
     visits: tuple[Visits, ...]
     uncounted: tuple[str, ...]  # terms with too many values for their visits to be counted
-    error_bound: float  # of the loss, of each term and of each count of visits
+    error_bound: float  # of the loss and of each term
+    visits_bound: float  # of each count of visits
     counterfactual: Counterfactual | None  # the nearest state in which the alternative is optimal
     trajectory: Trajectory | None  # after the alternative, if one was asked for
 

@@ -115,7 +115,11 @@ def _check(solution: object) -> None:
 
 def names_in(names: Iterable[str] | str) -> list[str]:
     """Names given as a collection, or as text with commas between them."""
-    return [name for name in names.split(",") if name.strip()] if isinstance(names, str) else list(names)
+    if isinstance(names, str):
+        return [name for name in names.split(",") if name.strip()]
+    if not isinstance(names, Iterable):
+        raise InputError(f"give names as a list, or as text with commas between them, not {names}")
+    return list(names)
 
 
 def whole_number(number: object, what: str, least: int = 0) -> int:

@@ -45,8 +45,9 @@ class Account(NamedTuple):
     """What a term pays after each of some first actions."""
 
     worth: Floats
-    error_bound: float  # of the worth, and of each count
+    error_bound: float
     visits: dict[float, Floats]  # by value, the best first; empty if they were not counted
+    visits_bound: float
 
 
 class Term:
@@ -116,15 +117,15 @@ class Term:
             return 1 / (1 - discount)
         return float((discount ** np.arange(steps + (self._final is not None))).sum())
 
-    def _noticeable(self, counts: Floats, value: float, error: float) -> Floats:
+    def _noticeable(self, counts: Floats, value: float, worth: Floats) -> Floats:
         """Visits that are very rare, and together worth less than a tie, are none."""
-        matter = (counts > _RARE) | (counts * abs(value) > self._setting.solution.tie_threshold(0.0))
-        return np.where(matter & (counts > error), counts, 0.0)
+        matter = (counts > _RARE) | (counts * abs(value) > self._setting.solution.tie_threshold(worth))
+        return np.where(matter, counts, 0.0)
 
     def account(self, row: Row, firsts: list[int], with_visits: bool) -> Account:
         """The term's part of Q after each of some allowed actions."""
         if not with_visits or self.values is None:
-            return Account(*self._q(row, firsts, None, 1.0), {})
+            return Account(*self._q(row, firsts, None, 1.0), {}, 0.0)
         # All visits sum to a known number, so one value needs no evaluation, and nor does the term itself.
         base, total = min(self.values, key=abs), self._all_visits
         visits, worth = dict[float, Floats](), np.full(len(firsts), base * total)
@@ -133,11 +134,12 @@ class Term:
             # A rare visit to a huge value still counts, so it is weighed by that value while it converges.
             weight = abs(value - base)
             counts, bound = self._q(row, firsts, value, weight)
-            visits[value] = self._noticeable(counts, value, bound)
+            visits[value] = counts
             worth, rest = worth + (value - base) * counts, rest - counts
             error, doubt = error + weight * bound, doubt + bound
-        visits[base] = self._noticeable(rest, base, doubt)
-        return Account(worth, max(error, doubt), {value: visits[value] for value in self.values})
+        visits[base] = np.where(rest > doubt, rest, 0.0)
+        noticed = {value: self._noticeable(visits[value], value, worth) for value in self.values}
+        return Account(worth, error + _ROUNDING * abs(base * total), noticed, doubt)
 
 
 @kept(1)

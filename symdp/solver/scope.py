@@ -34,7 +34,7 @@ LEAST_BUDGET = 5e8
 TIMES_THE_SOLVE = 3
 _ALL_OR_NONE = 2  # times that, where diagrams take all the rows at once: a near miss would waste it all
 _TOGETHER = 0.9  # of the budget, for that attempt
-_WHOLE_SCOPE = 4  # budgets, for the neighbours of all states in scope
+_WHOLE_SCOPE = 2  # budgets, for the neighbours of all states in scope
 _TRACING = 0.5  # of a search's forecast, which is lost if the search is given up
 _SETTING_OUT = 1e6  # the least that is lost
 
