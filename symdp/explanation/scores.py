@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, reduce
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,20 @@ from symdp.limits import checkpoint, limits
 from symdp.solver import Solution
 
 
+class _Measured(NamedTuple):
+    """A function that is read at the neighbours of some states."""
+
+    function: Diagram  # infinite where it has nothing to say
+    states: Diagram
+    tested: frozenset[int]  # no other variable changes it at any of the states
+    gaps: bool
+
+    @classmethod
+    def of(cls, function: Diagram, states: Diagram) -> _Measured:
+        tested = function.support & (states.support | function.restrict(states).support)
+        return cls(function, states, tested, function.max() == np.inf)
+
+
 class Scores:
     """Diagrams in the solution's own store, which are 0 outside its scope."""
 
@@ -27,81 +42,85 @@ class Scores:
         self._solved = wider or setting.solution
         # Without the neighbours, only the scope is known. With them, all that is ever looked at is.
         self._known = self._scope if wider is None else self._store.one
+        self._is = cache(lambda x: [self._store.indicator(x, [v]) for v in range(self._store.sizes[x])])
         value = setting.solution.value_diagram(setting.steps_left)
         self.slack: Diagram = setting.solution.tie_threshold(value.restrict(self._scope))
 
     def of(self, rule: str, x: int) -> Diagram:
+        score = self._store.zero
         if x not in self.setting.compiled.live:
-            return self._store.zero
+            return score
+        # A state with no known neighbour scores 0, and in a thin scope most are such.
+        movable = self._scope & (self._known.sum_out(x) > 1)
+        if not movable.any():
+            return score
         if rule == "utility":
-            return self._significant(self._range(self._value, x, self._scope))
-        if rule == "policy":
-            return self._by_advice(self._failures, self._count, x)
-        return self._significant(self._by_advice(self._margins, self._range, x))
+            measures = [self._value]
+        else:
+            by_advice = self._failures if rule == "policy" else self._margins
+            measures = [by_advice[int(a)] for a in self._advice.restrict(movable).leaves().tolist()]
+        for measured in (measured for measured in measures if x in measured.tested):
+            states = measured.states & movable if self.left_out else measured.states
+            if rule == "policy":
+                found = reduce(Diagram.__add__, self._moved(measured.function, x, states, 0))
+            else:
+                found = self._range(measured, x, states)
+            score = states.where(found, score)
+        return score if rule == "policy" else (score > self.slack) * score
 
-    def _significant(self, spread: Diagram) -> Diagram:
-        return (spread > self.slack) * spread
-
-    def _moved(self, function: Diagram, x: int, states: Diagram) -> Iterator[Diagram]:
+    def _moved(self, function: Diagram, x: int, states: Diagram, unknown: float) -> Iterator[Diagram]:
         """``function(s[x:=v])`` for each v. Right only at the given states, so the rest is never visited."""
-        near = states.max_out(x)
-        for v in range(self._store.sizes[x]):
+        near = reduce(Diagram.maximum, map(states.restrict, self._is(x)))
+        for has_value in self._is(x):
             checkpoint()
-            yield function.restrict(near & self._store.indicator(x, [v]))
+            care = near & has_value
+            moved = function.restrict(care)
+            yield self._known.restrict(care).where(moved, unknown) if self.left_out else moved
 
-    def _range(self, function: Diagram, x: int, states: Diagram) -> Diagram:
-        """The range over a variable's values. Where the function is infinite it has nothing to say."""
-        if x not in self.setting.compiled.support(function):
-            return self._store.zero
-        parts = list(dict.fromkeys(self._moved(function, x, states)))
+    def _range(self, measured: _Measured, x: int, states: Diagram) -> Diagram:
+        """The greatest at any value less the least, or -inf if there is none."""
+        parts = list(dict.fromkeys(self._moved(measured.function, x, states, np.inf)))
         lowest = reduce(Diagram.minimum, parts)
-        if function.max() == np.inf:
+        if measured.gaps or self.left_out:
             parts = [part.equals(np.inf).where(-np.inf, part) for part in parts]
-        return (states * (reduce(Diagram.maximum, parts) - lowest)).maximum(0)
+        return reduce(Diagram.maximum, parts) - lowest
 
-    def _count(self, function: Diagram, x: int, states: Diagram) -> Diagram:
-        if x not in self.setting.compiled.support(function):
-            return self._store.zero
-        return states * reduce(Diagram.__add__, self._moved(function, x, states))
+    def _adopted(self, diagram: Diagram) -> Diagram:
+        return self._store.adopt(diagram).restrict(self._known)
 
-    def _by_advice(
-        self, functions: dict[int, Diagram], measure: Callable[[Diagram, int, Diagram], Diagram], x: int
-    ) -> Diagram:
-        return sum(
-            (measure(functions[a], x, states) for a, states in self._advised.items()), self._store.zero
-        )
+    @cached_property
+    def _advice(self) -> Diagram:
+        return self.setting.solution.policy_diagram(self.setting.steps_left).restrict(self._scope)
 
     @cached_property
     def _advised(self) -> dict[int, Diagram]:
         """The states in which each action is the advice, if there are any."""
-        policy = self._scope.where(self.setting.solution.policy_diagram(self.setting.steps_left), -1)
-        return {int(a): policy.equals(a) for a in policy.leaves().tolist() if a >= 0}
+        return {int(a): self._scope & self._advice.equals(a) for a in self._advice.leaves().tolist()}
 
     @cached_property
-    def _value(self) -> Diagram:
-        value = self._store.adopt(self._solved.value_diagram(self.setting.steps_left))
-        return self._known.where(value, np.inf)
+    def _value(self) -> _Measured:
+        return _Measured.of(self._adopted(self._solved.value_diagram(self.setting.steps_left)), self._scope)
 
     @cached_property
-    def _failures(self) -> dict[int, Diagram]:
+    def _failures(self) -> dict[int, _Measured]:
         """Where each advised action is not optimal. In scope the solution's own word holds."""
         failures = {}
-        for a in self._advised:
-            beyond = self._store.adopt(self._solved.optimal_diagram(a, self.setting.steps_left))
-            failures[a] = self._scope.where(self.setting.not_optimal(a), self._known & ~beyond)
+        for a, states in self._advised.items():
+            beyond = ~self._adopted(self._solved.optimal_diagram(a, self.setting.steps_left))
+            failures[a] = _Measured.of(self._scope.where(self.setting.not_optimal(a), beyond), states)
         return failures
 
     @cached_property
-    def _margins(self) -> dict[int, Diagram]:
+    def _margins(self) -> dict[int, _Measured]:
         """Each advised action's lead over its best rival; infinite if it is not allowed or has none."""
         actions, nobody = range(len(self.setting.actions)), self._store.constant(-np.inf)
-        q = [self._store.adopt(self._solved.q_diagram(a, self.setting.steps_left)) for a in actions]
+        q = [self._adopted(self._solved.q_diagram(a, self.setting.steps_left)) for a in actions]
         before = list(accumulate(q[:-1], Diagram.maximum, initial=nobody))
         after = list(accumulate(q[:0:-1], Diagram.maximum, initial=nobody))[::-1]
         margins = {}
-        for a in self._advised:
-            rival = before[a].maximum(after[a])
-            margins[a] = (self._known & self.setting.compiled.allowed[a]).where(q[a] - rival, np.inf)
+        for a, states in self._advised.items():
+            lead = q[a] - before[a].maximum(after[a])
+            margins[a] = _Measured.of(self.setting.compiled.allowed[a].where(lead, np.inf), states)
         return margins
 
 

@@ -30,6 +30,7 @@ Rule = str | Diagram | Callable[[dict[str, str]], str]
 Policy = Rule | Sequence[Rule]
 
 _MOST_ASKED = 2**20  # states at which a policy given as a function is called
+_GUESS = 1e-4  # how much closer than the tolerance a first guess aims
 _KEPT_BYTES = 2**28  # of one solution's policies
 
 _policies: WeakKeyDictionary[Stages, dict[int, Any]] = WeakKeyDictionary()  # by stage
@@ -153,7 +154,13 @@ def evaluate(
             return latest[0][1]
 
         if steps is None:
-            return Convergence(following(first), space.lift(payoff.final), tolerance, space.first_jump)
+            operator, start = following(first), space.lift(payoff.final)
+            if space is own.space and space.way == "diagrams" and not rules:
+                # V's blocks often fit another reward too, and would take many backups to find again.
+                guess, wait = operator.jump(own.run.value, _GUESS * tolerance * (1 - discount))
+                if guess is not own.run.value:
+                    return Convergence(operator, guess, tolerance, wait)
+            return Convergence(operator, start, tolerance, space.first_jump)
         stage = (lambda k: first - steps + k) if changing else (lambda k: first)
         return Induction(
             payoff, lambda k: following(stage(k)), space.lift(payoff.final), steps, tolerance, not changing
