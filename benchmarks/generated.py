@@ -8,7 +8,8 @@ def _model(variables, actions, *rest):
 def wide_domain(n):
     """A queue with n places, served slowly or fast, under light or heavy arrivals."""
     actions = [
-        f"action {name} {cost} queue (load (light [up 0.2 down {rate}]) (heavy [up 0.4 down {rate}])) endaction"
+        f"action {name} {cost} queue (load (light [up 0.2 down {rate}])"
+        f" (heavy [up 0.4 down {rate}])) endaction"
         for name, cost, rate in [("slow", 0, 0.25), ("fast", 0.3, 0.55)]
     ]
     return _model(
@@ -23,7 +24,8 @@ def wide_domain(n):
 def _line(n, *rest):
     """A line of n stages. Each can be built once the one before it stands, and the last one pays."""
     actions = [
-        f"action build{i} 0.01 s{i} (s{i - 1} (done (s{i} (todo (0.2 0.8)) (done (0 1)))) (todo (SAMEs{i}))) endaction"
+        f"action build{i} 0.01 s{i}"
+        f" (s{i - 1} (done (s{i} (todo (0.2 0.8)) (done (0 1)))) (todo (SAMEs{i}))) endaction"
         for i in range(1, n)
     ]
     return _model(
@@ -59,7 +61,8 @@ def many_actions(n):
         sells = [round(0.9 * appetite ** (price - 1), 6) for appetite in (0.6, 0.8)]
         actions.append(
             f"action price{i} stock (demand (low [down {sells[0]}]) (high [down {sells[1]}]))"
-            f" cost [* [not [is stock 0]] (demand (low ({-price * sells[0]})) (high ({-price * sells[1]})))] endaction"
+            f" cost [* [not [is stock 0]]"
+            f" (demand (low ({-price * sells[0]})) (high ({-price * sells[1]})))] endaction"
         )
     return _model(
         ["ordered (stock 0 to 20)", "(demand low high)"],

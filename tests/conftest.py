@@ -4,11 +4,11 @@ import signal
 import pytest
 
 from symdp.cli import main
+from symdp.solver.contenders import Finished
+from symdp.solver.ways import WAYS, Race
 
 # A shell starts a background job with Ctrl-C ignored, and the tests of interrupts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-from symdp.solver.contenders import Finished
-from symdp.solver.ways import WAYS, Race
 
 
 class CommandLine:

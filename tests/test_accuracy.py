@@ -100,7 +100,8 @@ def test_a_loose_file_with_tiny_rewards_still_gives_the_right_advice(way):
 def test_small_values_keep_their_digits_beside_huge_ones(way):
     """A counter pays 1e18 at its top, so the values fall geometrically to about 1."""
     model = symdp.loads(
-        "(variables ordered (n 0 to 60)) action up n [up 1] endaction reward [* (1e18) [is n 60]] discount 0.5"
+        "(variables ordered (n 0 to 60)) action up n [up 1] endaction"
+        " reward [* (1e18) [is n 60]] discount 0.5"
     )
     expected = 2e18 * 0.5 ** np.arange(60, -1, -1)
     assert symdp.solve(model).values(np.arange(61)[:, None]) == pytest.approx(expected, rel=1e-10)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
 from symdp.diagrams import Diagram, Flags, Flat, Floats, Integers
 from symdp.model.compiled import CompiledModel
 from symdp.solver.outcomes import Outcomes
