@@ -45,7 +45,7 @@ class Solution(Valued):
         self._policy = lru_cache(256)(lambda stage: stages.choices(stage).policy(self._advice_slack))
         self._policy_diagram = lru_cache(256)(lambda stage: stages.space.lower(self._policy(stage)))
         self._advice = lru_cache(256)(self._advice_table)
-        self._asked_before = False
+        self._asked = 0
         self._q_diagram = lru_cache(1024)(lambda a, stage: stages.space.lower(stages.choices(stage).q(a)))
         self._optimal_diagram = lru_cache(1024)(
             lambda a, stage: stages.space.lower(stages.choices(stage).optimal(a, self._slack))
@@ -67,12 +67,11 @@ class Solution(Valued):
     def action(self, state: State | None = None, steps_left: int | None = None) -> str:
         """The recommended action: the first optimal one that the model declares."""
         row = self._row(state)
-        if self._asked_before:  # the policy's diagram can cost as much as the solve, too much for one answer
+        if self._wants_table(1):
             table, names = self._advice(steps_left)
             if name := names[table.leaf_at(row)]:
                 return name
-        self._asked_before = True
-        return self._names[self._best(np.array([row], np.int32), steps_left)[0]]
+        return self._names[self._best(np.array([row], np.int32), steps_left).item()]
 
     def optimal_actions(self, state: State | None = None, steps_left: int | None = None) -> tuple[str, ...]:
         """Every action whose Q is within the tie threshold of the best."""
@@ -81,13 +80,19 @@ class Solution(Valued):
 
     def actions(self, rows: ArrayLike, steps_left: int | None = None) -> Integers:
         """The number of the recommended action at each row."""
-        table, _ = self._advice(steps_left)
-        return self._look_up(table, self._array(rows), partial(self._best, steps_left=steps_left)).astype(
-            np.intp
-        )
+        array, directly = self._array(rows), partial(self._best, steps_left=steps_left)
+        if not self._wants_table(len(array)):
+            return directly(array)
+        return self._look_up(self._advice(steps_left)[0], array, directly).astype(np.intp)
+
+    def _wants_table(self, rows: int) -> bool:
+        """The policy's diagram can cost as much as the solve, which is too much for the first few answers."""
+        self._asked += rows
+        return self._asked > 2
 
     def _best(self, rows: Integers, steps_left: int | None) -> Integers:
-        return optimal_mask(self.q_matrix(rows, steps_left), self._advice_slack).argmax(1)
+        best: Integers = optimal_mask(self.q_matrix(rows, steps_left), self._advice_slack).argmax(1)
+        return best
 
     def optimal_mask(self, rows: ArrayLike, steps_left: int | None = None) -> Flags:
         """Whether each action is optimal at each row."""
