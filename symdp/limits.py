@@ -6,7 +6,7 @@ run. No choice of method depends on one, so answers are the same on every machin
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -64,7 +64,19 @@ class _Watch:
             )
 
 
-_watches: ContextVar[tuple[_Watch, ...]] = ContextVar("watches", default=())
+class Abandoned(Exception):
+    """Ends a thread whose work is no longer wanted."""
+
+
+class _Leash:
+    pulled = False
+
+    def check(self, wanted: int) -> None:
+        if self.pulled:
+            raise Abandoned
+
+
+_watches: ContextVar[tuple[_Watch | _Leash, ...]] = ContextVar("watches", default=())
 
 
 @contextmanager
@@ -79,8 +91,9 @@ def limits(
     if timeout is not None and not timeout > 0:
         raise InputError(f"the timeout must be a positive number of seconds, not {timeout}")
     watches = _watches.get()
-    if not watches or timeout is not None or max_memory is not None:
-        outer = watches[-1].memory if watches else None
+    memories = [watch.memory for watch in watches if isinstance(watch, _Watch)]
+    if not memories or timeout is not None or max_memory is not None:
+        outer = memories[-1] if memories else None
         memory = outer if max_memory is None else parse_size(max_memory)
         baseline = 0 if whole_process else None if max_memory is None else _resident()
         watches = (*watches, _Watch(timeout, memory, baseline))
@@ -89,6 +102,17 @@ def limits(
         yield
     except MemoryError:
         raise LimitError(f"the machine has no more memory to give: {_ADVICE}") from None
+    finally:
+        _watches.reset(token)
+
+
+@contextmanager
+def leash() -> Iterator[Callable[[], None]]:
+    """Gives a call after which checkpoints in the block, and in copies of its context, raise `Abandoned`."""
+    held = _Leash()
+    token = _watches.set((*_watches.get(), held))
+    try:
+        yield lambda: setattr(held, "pulled", True)
     finally:
         _watches.reset(token)
 

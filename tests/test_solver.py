@@ -1,6 +1,7 @@
 """Every way of solving against the state-by-state solver, on random models."""
 
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -9,7 +10,9 @@ import oracle
 import pytest
 
 import symdp
-from symdp.solver import dense, iteration, on_tape
+from symdp.limits import checkpoint
+from symdp.solver import dense, iteration, on_diagrams, on_tape
+from symdp.solver.threads import for_each, using_threads
 
 NOISE = 1e-11  # the oracle's own rounding
 
@@ -170,6 +173,29 @@ def test_threads_change_no_bit(way, monkeypatch):
         one, two = (symdp.solve(model, threads=threads) for threads in (1, 2))
         assert_solves(two, flat)
         assert np.array_equal(one.q_matrix(flat.rows), two.q_matrix(flat.rows))
+
+
+def test_actions_split_between_stores_change_no_bit(force, monkeypatch):
+    force("diagrams")
+    monkeypatch.setattr(on_diagrams, "_SHARED_FROM", -1)
+    for model, flat in cases(30, actions=5):
+        one, two = (symdp.solve(model, threads=threads) for threads in (1, 2))
+        rows = flat.rows[flat.reachable()]
+        assert_solves(two, flat)
+        assert np.array_equal(one.q_matrix(rows), two.q_matrix(rows))
+
+
+def test_a_failure_in_one_thread_stops_the_others():
+    def work(piece):
+        if piece:
+            raise ZeroDivisionError
+        while True:
+            checkpoint()
+
+    before = threading.active_count()
+    with pytest.raises(ZeroDivisionError), using_threads(2):
+        for_each(work, [0, 1])
+    assert threading.active_count() == before
 
 
 def test_queries_from_several_threads(way):

@@ -25,7 +25,8 @@ DIV = cython.declare(cython.int, -7)
 LE = cython.declare(cython.int, -8)
 RESTRICT = cython.declare(cython.int, -10)
 SINK = cython.declare(cython.int, -11)
-ELIMINATE = cython.declare(cython.int, -12)  # plus the operator
+EXPECT = cython.declare(cython.int, -12)
+ELIMINATE = cython.declare(cython.int, -13)
 
 ZERO = cython.declare(cython.int, 2)  # node 0 means "none"
 ONE = cython.declare(cython.int, 6)
@@ -44,6 +45,7 @@ def zeros(size: int, dtype: type) -> memoryview:
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
 def stir(key: cython.ulonglong, word: cython.int) -> cython.ulonglong:
     return (((key ^ (key >> 32)) + cython.cast(cython.uint, word)) * GOLDEN) & MASK
@@ -51,6 +53,7 @@ def stir(key: cython.ulonglong, word: cython.int) -> cython.ulonglong:
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
 @cython.exceptval(check=False)
 def calculate(operator: cython.int, x: cython.double, y: cython.double) -> cython.double:
     if operator == ADD:
@@ -85,6 +88,8 @@ class Forest:
     stack: cython.int[::1]  # children of the nodes under construction
     listed: cython.int[::1]
     memo: cython.int[::1]
+    plan: cython.int[::1]
+    threaded: cython.bint
     bottom: cython.int
     height: cython.int
     length: cython.int
@@ -95,10 +100,11 @@ class Forest:
     cache_mask: cython.longlong
     used = cython.declare(cython.int, visibility="readonly")
     nodes = cython.declare(cython.int, visibility="readonly")
-    work = cython.declare(cython.longlong, visibility="readonly")
+    work = cython.declare(cython.longlong, visibility="public")
     work_limit = cython.declare(cython.longlong, visibility="public")
 
-    def __init__(self, arities: list[int]) -> None:
+    def __init__(self, arities: list[int], threaded: bool) -> None:
+        self.threaded = threaded
         widest = max(max(arities, default=2), 2)
         self.arity = np.array([*arities, 2], np.int32).data
         self.bottom = len(arities)
@@ -107,7 +113,7 @@ class Forest:
         self.used, self.nodes, self.height, self.length = 2, 0, 0, 0
         self.hashed, self.work, self.work_limit = 0, 0, 2**62
         self.cells, self.eldest = zeros(2, np.int32), zeros(1, np.int32)
-        self.grow_cells()
+        self.grow_cells(2)
         self.make_tables(1024)
         self.leaf(0.0)
         self.leaf(1.0)
@@ -115,14 +121,15 @@ class Forest:
     # The store
 
     @cython.cfunc
-    def grow_cells(self) -> cython.int:
+    @cython.with_gil
+    def grow_cells(self, written: cython.int) -> cython.int:
         spare = 2 * max(self.arity) + 4  # a candidate node is written before it is looked up
-        size = min(2 * self.used + 8192 + spare, MOST_CELLS)
-        if size - spare <= self.used:
+        size = min(2 * cython.cast(cython.longlong, written) + 8192 + spare, MOST_CELLS)
+        if size - spare <= written:
             raise LimitError("the diagrams outgrew the 8 GB that one store can address")
         cells, eldest = np.asarray(zeros(size, np.int32)), np.asarray(zeros(size // 4 + 1, np.int32))
         eldest[: len(self.eldest)] = self.eldest
-        cells[: self.used] = np.asarray(self.cells)[: self.used]
+        cells[:written] = np.asarray(self.cells)[:written]
         self.cells, self.reals, self.room = cells.data, cells.view(np.float64).data, size - spare
         self.eldest = eldest.data
         return 0
@@ -135,6 +142,7 @@ class Forest:
         return 0
 
     @cython.cfunc
+    @cython.with_gil
     def grow_tables(self) -> cython.int:
         old: cython.ulonglong[::1] = self.unique
         i: cython.Py_ssize_t
@@ -149,6 +157,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def matches(self, node: cython.int, level: cython.int) -> cython.bint:
         different: cython.int = self.cells[node] ^ level
@@ -159,6 +168,7 @@ class Forest:
         return not different
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def intern(self, level: cython.int) -> cython.int:
         """The one constructor: the node whose contents have been written just past the used cells.
@@ -187,11 +197,7 @@ class Forest:
                     return node
                 slot = (slot + 1) & self.unique_mask
         if new >= self.room:  # grow before committing, so that a refusal leaves the store sound
-            self.used += end
-            try:
-                self.grow_cells()
-            finally:
-                self.used = new
+            self.grow_cells(new + end)
         if self.hashed > self.unique_mask >> 1:
             self.grow_tables()
             return self.intern(level)
@@ -206,6 +212,7 @@ class Forest:
         return new
 
     @cython.ccall
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def leaf(self, value: cython.double) -> cython.int:
         self.reals[(self.used >> 1) + 1] = value + 0.0 if value == value else NAN  # one zero, one NaN
@@ -213,6 +220,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def pop_node(self, level: cython.int, base: cython.int) -> cython.int:
         """Reduce the children that lie on the stack from `base`."""
@@ -226,6 +234,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def reserve(self, level: cython.int) -> cython.int:
         self.height += self.arity[level]
@@ -233,6 +242,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def child(self, node: cython.int, level: cython.int, value: cython.int) -> cython.int:
         return self.cells[node + 2 + value] if self.cells[node] == level else node
@@ -241,6 +251,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def recall(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
         slot: cython.longlong = (stir(stir(stir(0, t), a), b) >> 30) & self.cache_mask
@@ -253,6 +264,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(check=False)
     def remember(self, t: cython.int, a: cython.int, b: cython.int, result: cython.int) -> cython.int:
         slot: cython.longlong = (stir(stir(stir(0, t), a), b) >> 30) & self.cache_mask
@@ -260,6 +272,7 @@ class Forest:
         return result
 
     @cython.cfunc
+    @cython.with_gil
     def pause(self) -> cython.int:
         checkpoint()
         if self.work > self.work_limit:
@@ -270,6 +283,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def terminal(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
         """The result of `combine` where it needs no recursion, else 0."""
@@ -305,6 +319,7 @@ class Forest:
 
     @cython.cfunc
     @cython.inline
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def combine(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
         """Apply the operator t to a and b or, if t is a diagram of odds, mix them. Odds 1 and 0 select."""
@@ -314,6 +329,7 @@ class Forest:
         return self.expand(t, b, a) if EQ <= t < 0 and b < a else self.expand(t, a, b)
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def expand(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
         result: cython.int = self.recall(t, a, b)
@@ -335,6 +351,7 @@ class Forest:
         return self.remember(t, a, b, a if like_a else b if like_b else self.pop_node(level, base))
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def pop_branch(self, level: cython.int, base: cython.int) -> cython.int:
         """Like `pop_node`, for children that may test this level or higher ones."""
@@ -361,6 +378,7 @@ class Forest:
         return self.remember(SINK, raw, 0, self.pop_node(top, base))
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def simplify(self, node: cython.int, care: cython.int) -> cython.int:
         """Coudert and Madre's restrict: a branch that nobody cares for copies a sibling."""
@@ -390,59 +408,64 @@ class Forest:
         return self.remember(RESTRICT, node, care, self.pop_node(level, base))
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1, check=False)
     def abstract(self, t: cython.int, node: cython.int, gone: cython.int) -> cython.int:
-        """The sum, greatest or least of a node's cofactors at a level."""
+        """The sum, greatest or least of a node's cofactors at a level or, if t is a value, that cofactor."""
         level: cython.int = self.cells[node]
         v: cython.int
         if level > gone:
             return self.combine(MUL, node, self.leaf(self.arity[gone])) if t == ADD else node
-        result: cython.int = self.recall(ELIMINATE + t, node, gone)
+        if level == gone and t >= 0:
+            return self.cells[node + 2 + t]
+        which: cython.int = gone + self.bottom * t
+        result: cython.int = self.recall(ELIMINATE, node, which)
         if result:
             return result
         if level == gone:
             result = self.cells[node + 2]
             for v in range(1, self.arity[level]):
                 result = self.combine(t, result, self.cells[node + 2 + v])
-            return self.remember(ELIMINATE + t, node, gone, result)
+            return self.remember(ELIMINATE, node, which, result)
         base: cython.int = self.reserve(level)
         for v in range(self.arity[level]):
             result = self.abstract(t, self.cells[node + 2 + v], gone)
             self.stack[base + v] = result
-        return self.remember(ELIMINATE + t, node, gone, self.pop_node(level, base))
+        return self.remember(ELIMINATE, node, which, self.pop_node(level, base))
 
     @cython.cfunc
+    @cython.nogil
     @cython.exceptval(-1, check=False)
-    def average(self, node: cython.int, plan: cython.int[::1], at: cython.int) -> cython.int:
+    def average(self, node: cython.int, at: cython.int) -> cython.int:
         """See `expect`. The plan for this node's level lies at `at + 2 * level`."""
         level: cython.int = self.cells[node]
-        owner: cython.longlong = plan[at + 2 * level]
+        owner: cython.longlong = self.plan[at + 2 * level]
         if owner < 0:
             return node
         slot: cython.longlong = owner * self.length + self.cells[node + 1]
         if self.memo[slot]:
             return self.memo[slot]
-        odds: cython.int = plan[at + 2 * level + 1]
+        odds: cython.int = self.plan[at + 2 * level + 1]
         result: cython.int
         v: cython.int = 0
         before: cython.longlong = self.work  # the last mix
         if odds < 0:
             base: cython.int = self.reserve(level)
             for v in range(self.arity[level]):
-                result = self.average(self.cells[node + 2 + v], plan, at)
+                result = self.average(self.cells[node + 2 + v], at)
                 self.stack[base + v] = result
             before = self.work
             result = self.pop_branch(level, base)
         else:
-            while plan[odds + v] != ONE:  # the values after a certain one are never visited
+            while self.plan[odds + v] != ONE:  # the values after a certain one are never visited
                 v += 1
-            result = self.average(self.cells[node + 2 + v], plan, at)
+            result = self.average(self.cells[node + 2 + v], at)
             while v:
                 v -= 1
-                if plan[odds + v] != ZERO:
-                    mixed: cython.int = self.average(self.cells[node + 2 + v], plan, at)
+                if self.plan[odds + v] != ZERO:
+                    mixed: cython.int = self.average(self.cells[node + 2 + v], at)
                     before = self.work
-                    result = self.combine(plan[odds + v], mixed, result)
+                    result = self.combine(self.plan[odds + v], mixed, result)
         if self.work - before > LUSH:
             result = self.simplify(result, self.care)
         self.memo[slot] = result
@@ -466,15 +489,28 @@ class Forest:
         self.length += 1
         return 0
 
-    # What Python calls. An interrupted call may have left children on the stack.
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def operate(self, t: cython.int, a: cython.int, b: cython.int) -> cython.int:
+        self.height = 0  # an interrupted call may have left children on the stack
+        if t == RESTRICT:
+            return self.simplify(a, b)
+        return self.average(a, b) if t == EXPECT else self.combine(t, a, b)
+
+    # What Python calls
 
     def apply(self, t: cython.int, a: cython.int, b: cython.int) -> int:
-        self.height = 0
-        return self.combine(t, a, b)
+        """Only a threaded forest lets the GIL go, since getting it back can cost more than an operation."""
+        result: cython.int
+        if not self.threaded:
+            return self.operate(t, a, b)
+        with cython.nogil:
+            result = self.operate(t, a, b)
+        return result
 
     def restrict(self, node: cython.int, care: cython.int) -> int:
-        self.height = 0
-        return self.simplify(node, care)
+        return self.apply(RESTRICT, node, care)
 
     def eliminate(self, t: cython.int, node: cython.int, level: cython.int) -> int:
         self.height = 0
@@ -513,10 +549,10 @@ class Forest:
         (or -1 if it keeps all those variables), and where the plan lists that level's odds (or -1).
         The means hold inside `care`. Carried along, the states outside it could cost exponentially more.
         """
-        self.height, self.length, self.care = 0, 0, care
+        self.length, self.plan, self.care = 0, plan, care
         self.enlist(node, self.bottom)
         self.memo = zeros(cython.cast(cython.longlong, count) * self.length, np.int32)
-        results = [self.average(node, plan, 2 * (self.bottom + 1) * way) for way in range(count)]
+        results = [self.apply(EXPECT, node, 2 * (self.bottom + 1) * way) for way in range(count)]
         self.memo = None
         return results
 

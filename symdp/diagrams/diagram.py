@@ -112,9 +112,7 @@ class Diagram:
 
     def cofactors(self, variable: int) -> list[Diagram]:
         """This function with a variable fixed to each of its values."""
-        if self.variable == variable:
-            return self.children
-        return [self.cofactor({variable: value}) for value in range(self.store.sizes[variable])]
+        return [self.store.eliminate(value, self, variable) for value in range(self.store.sizes[variable])]
 
     def sum_out(self, variable: int) -> Diagram:
         return self.store.eliminate("add", self, variable)

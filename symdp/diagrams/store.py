@@ -27,9 +27,14 @@ Draw = Mapping[int, Sequence[Diagram]]
 
 
 class Store:
-    """Diagrams over variables 0, 1, ... with the given numbers of values, tested in the given order."""
+    """Diagrams over variables 0, 1, ... with the given numbers of values, tested in the given order.
 
-    def __init__(self, sizes: Sequence[int], order: Sequence[int] | None = None) -> None:
+    A `threaded` store releases the GIL in its operations, so that several stores can work at once.
+    """
+
+    def __init__(
+        self, sizes: Sequence[int], order: Sequence[int] | None = None, threaded: bool = False
+    ) -> None:
         self.sizes = tuple(sizes)
         self.order = tuple(range(len(sizes)) if order is None else order)
         if sorted(self.order) != list(range(len(sizes))) or min(sizes, default=1) < 1:
@@ -39,7 +44,7 @@ class Store:
         self.levels = np.argsort(self._variables[:-1]).astype(np.int32)
         self.offsets = np.cumsum([0, *sizes], dtype=np.int64)
         self._level: list[int] = self.levels.tolist()
-        self._forest = Forest([self.sizes[variable] for variable in self.order])
+        self._forest = Forest([self.sizes[variable] for variable in self.order], threaded)
         self._handles: dict[int, weakref.ref[Diagram]] = {}
         self._collect_at = _SMALL
         self._lock = threading.RLock()
@@ -77,6 +82,16 @@ class Store:
     def work(self) -> int:
         """The number of steps that operations have taken so far."""
         return int(self._forest.work)
+
+    @property
+    def allowance(self) -> int:
+        """The steps that are left of the budget."""
+        return int(self._forest.work_limit) - self.work
+
+    def charge(self, work: int) -> None:
+        """Count steps that were taken elsewhere on this store's behalf."""
+        with self._lock:
+            self._forest.work += work
 
     @contextmanager
     def budget(self, work: float) -> Iterator[None]:
@@ -175,10 +190,11 @@ class Store:
         with self._lock:
             return self._result(self._forest.restrict(self._node(diagram), self._node(care)))
 
-    def eliminate(self, operator: str, diagram: Diagram, variable: int) -> Diagram:
+    def eliminate(self, operator: str | int, diagram: Diagram, variable: int) -> Diagram:
+        """Combine a variable's cofactors by an operator, or take the one of a value."""
+        code = OPERATORS[operator] if isinstance(operator, str) else range(self.sizes[variable])[operator]
         with self._lock:
-            node = self._forest.eliminate(OPERATORS[operator], self._node(diagram), self._level[variable])
-            return self._result(node)
+            return self._result(self._forest.eliminate(code, self._node(diagram), self._level[variable]))
 
     def entries(self, diagram: Diagram, variable: int) -> dict[int, float] | None:
         """The numbers other than 0 in a vector, by value. None if the diagram tests another variable."""

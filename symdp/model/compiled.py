@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 class CompiledModel(Compiler):
     """Tables, gains and conditions over one store. Actions and variables are positions in the model."""
 
-    def __init__(self, model: Model, order: Sequence[int] | None = None) -> None:
-        super().__init__(model, structural_order(model) if order is None else order)
+    def __init__(self, model: Model, order: Sequence[int] | None = None, threaded: bool = False) -> None:
+        super().__init__(model, structural_order(model) if order is None else order, threaded)
         self.n = len(self.order)
         self.support = cache(lambda diagram: diagram.support)
         self._identity = cache(self._make_identity)

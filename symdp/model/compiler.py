@@ -41,12 +41,12 @@ def fold(combine: Callable[[Diagram, Diagram], Diagram], parts: Sequence[Diagram
 class Compiler:
     """A store for a model's variables, in declaration order or a given one."""
 
-    def __init__(self, model: Model, order: Sequence[int] | None = None) -> None:
+    def __init__(self, model: Model, order: Sequence[int] | None = None, threaded: bool = False) -> None:
         self.model = model
         n = len(model.variables)
         self.order = tuple(range(n) if order is None else order)
         sizes = [len(variable.values) for variable in model.variables]
-        self.store = Store(sizes * 2, [*self.order, *(n + i for i in self.order)])
+        self.store = Store(sizes * 2, [*self.order, *(n + i for i in self.order)], threaded)
         self._done: dict[int | None, dict[Expression, Diagram]] = {}
 
     def diagram(self, expression: Expression, target: int | None = None) -> Diagram:

@@ -7,16 +7,18 @@ from functools import cache, cached_property, reduce
 
 import numpy as np
 
-from symdp.diagrams import Diagram, Draws, Flags, Flat, Floats, Integers
+from symdp.diagrams import Diagram, Flags, Flat, Floats, Integers
 from symdp.model.compiler import fold
 from symdp.solver.bellman import Slack
 from symdp.solver.iteration import Convergence
 from symdp.solver.on_tape import TapeSpace
 from symdp.solver.outcomes import Outcomes
 from symdp.solver.payoff import Payoff
+from symdp.solver.regression import Regression, Team
 from symdp.solver.tape import trace_blocks
 
 _NOISE = 2.0**-44  # values this close, relative to their size, were probably equal before rounding
+_SHARED_FROM = 100_000  # steps of a backup, from which threads repay their stores
 _FINER = 2  # times the value's size, past which a partition starts afresh
 
 
@@ -30,37 +32,8 @@ class DiagramSpace:
         self.outcomes, self.care = outcomes, care
         self.variables = frozenset(outcomes.variables.tolist())
         self.compiled, self.store = outcomes.compiled, care.store
-
-    @cached_property
-    def _draws(self) -> tuple[Draws, list[bool]]:
-        """How each action redraws the variables, and whether it leaves next values to be summed out."""
-        compiled, store, n = self.compiled, self.store, self.compiled.n
-
-        @cache
-        def odds(table: Diagram | None, x: int) -> tuple[Diagram, ...]:
-            # A same-step parent is only renamed to its next value, which its children's tables test.
-            chances = (
-                table.cofactors(n + x)
-                if table
-                else [store.indicator(n + x, [v]) for v in range(store.sizes[x])]
-            )
-            return tuple(part.restrict(self.care) for part in store.odds(chances))
-
-        draws, pending = [], []
-        for tables in compiled.tables:
-            moved = {x: table for x in self.outcomes.variables.tolist() if (table := tables[x])}
-            parents = {
-                p - n for x, table in moved.items() for p in compiled.support(table) if n <= p != n + x
-            }
-            draws.append({x: odds(None if x in parents else table, x) for x, table in moved.items()})
-            pending.append(bool(parents))
-        return Draws(store, draws), pending
-
-    def expect(self, value: Diagram) -> list[Diagram]:
-        """``E[value(s') | s, a]`` for each action."""
-        draws, pending = self._draws
-        means = self.store.expect(value, draws, self.care)
-        return [self.compiled.expectation(mean, a) if pending[a] else mean for a, mean in enumerate(means)]
+        actions = range(len(outcomes.preconditions))
+        self.regression = Regression(self.compiled, outcomes.variables.tolist(), care, actions)
 
     def count(self) -> int:
         return self.care.count(self.variables)
@@ -103,7 +76,7 @@ class DiagramOperator:
     ) -> None:
         self.space, self.payoff, self.policy, self.until = space, payoff, policy, until
         self.roundings = space.outcomes.roundings + payoff.roundings
-        self._partition = space.store.zero
+        self._partition, self._last_work = space.store.zero, 0
 
     @cached_property
     def _gains(self) -> tuple[Diagram, dict[Diagram, list[int]]]:
@@ -114,17 +87,28 @@ class DiagramOperator:
             groups.setdefault(self.space.lift(terms), []).append(a)
         return self.space.lift(shared), groups
 
+    @cached_property
+    def _team(self) -> Team:
+        return Team(self.space.regression, self._gains[1])
+
+    def _best(self, ahead: Diagram) -> Diagram:
+        space, groups, before = self.space, self._gains[1], self.space.store.work
+        if self._last_work > _SHARED_FROM and len(self.payoff.gains) >= 4:
+            return self._team.best(ahead)
+        best = space.regression.best(ahead, groups)
+        self._last_work = space.store.work - before
+        return best
+
     def backup(self, value: Diagram) -> Diagram:
-        space, (shared, groups) = self.space, self._gains
-        means = [mean.restrict(space.care) for mean in space.expect(self.payoff.discount * value)]
+        space, (shared, groups), ahead = self.space, self._gains, self.payoff.discount * value
         if self.policy:
+            means = space.regression.means(ahead)
             chosen = (
                 self.policy.equals(a) * (gain + means[a]) for gain, group in groups.items() for a in group
             )
             best = reduce(Diagram.__add__, chosen)
         else:
-            q = (gain + reduce(Diagram.maximum, (means[a] for a in group)) for gain, group in groups.items())
-            best = reduce(Diagram.maximum, q)
+            best = self._best(ahead)
         value = shared + best
         if self.until:
             value = self.until.where(space.lift(self.payoff.final), value)
@@ -183,7 +167,7 @@ class DiagramOperator:
 class DiagramChoices:
     def __init__(self, space: DiagramSpace, payoff: Payoff, value: Diagram) -> None:
         self._space, self._payoff = space, payoff
-        self._means = [mean.restrict(space.care) for mean in space.expect(payoff.discount * value)]
+        self._means = list(space.regression.means(payoff.discount * value).values())
         self.q = cache(self._q)
         self._bar = cache(self._least_optimal)
 

@@ -3,12 +3,13 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from symdp.errors import InputError
-from symdp.limits import checkpoint
+from symdp.limits import checkpoint, leash
 
 _Piece = TypeVar("_Piece")
 
@@ -28,31 +29,40 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 
 def for_each(work: Callable[[_Piece], None], pieces: Sequence[_Piece]) -> None:
-    """Do the work on each piece. The caller's thread takes its share, and heeds Ctrl-C and the limits."""
-    waiting = list(reversed(pieces))
+    """Do the work on each piece. The caller's thread takes its share. A failure or Ctrl-C stops them all."""
+    count = min(_threads.get(), len(pieces))
+    if count < 2:
+        for piece in pieces:
+            checkpoint()
+            work(piece)
+        return
+    waiting = SimpleQueue[_Piece]()
     failures: list[Exception] = []
+    for piece in pieces:
+        waiting.put(piece)
 
     def drain() -> None:
         try:
-            while not failures:
-                try:
-                    piece = waiting.pop()
-                except IndexError:
-                    return
-                checkpoint()
-                work(piece)
+            with suppress(Empty):
+                while True:
+                    checkpoint()
+                    work(waiting.get_nowait())
         except Exception as failure:
             failures.append(failure)
+            stop()
 
-    # Threads are cheap beside a piece, and a pool would not survive a fork.
-    helpers = [threading.Thread(target=drain) for _ in range(min(_threads.get(), len(pieces)) - 1)]
-    for helper in helpers:
-        helper.start()
-    try:
-        drain()
-    finally:
-        waiting.clear()
-        for helper in helpers:
-            helper.join()
+    with leash() as stop:
+        # Threads are cheap beside a piece, and a pool would not survive a fork.
+        helpers = [threading.Thread(target=copy_context().run, args=[drain]) for _ in range(count - 1)]
+        try:
+            for helper in helpers:
+                helper.start()
+            drain()
+            for helper in helpers:
+                helper.join()
+        finally:
+            stop()
+            for helper in filter(threading.Thread.is_alive, helpers):
+                helper.join()
     if failures:
         raise failures[0]
