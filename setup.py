@@ -4,6 +4,7 @@
 to compile an error; without it, the same modules are installed to run as Python.
 """
 
+import compileall
 import os
 import runpy
 from pathlib import Path
@@ -40,6 +41,8 @@ class BuildKernel(build_ext):
         for ext in self.extensions:
             if self.built(ext).exists():
                 Path(f"{self.get_ext_fullpath(ext.name)}.crc").write_text(checksums[ext.name])
+        if self.inplace:  # pip byte-compiles only what it copies, and Python may be set not to keep bytecode
+            compileall.compile_dir("symdp", quiet=1)
 
     def build_extension(self, ext):
         if self.compiler.compiler_type != "msvc":
