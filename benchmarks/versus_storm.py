@@ -32,6 +32,11 @@ from symdp.tools.prism import translate  # noqa: E402
 AGREEMENT = 1e-4  # relative; Storm stops on a small change, which bounds nothing
 IMPORTS = 1.5  # seconds that a process may take beyond its limit, to start
 SHORT = 1.0  # seconds under which a run is repeated, and the median kept
+ORDERS = {
+    "": lambda model: None,
+    "reordered": structural_order,
+    "reordered backwards": lambda model: structural_order(model)[::-1],
+}
 
 
 @dataclass(frozen=True)
@@ -41,22 +46,22 @@ class Setup:
     engine: str = "sparse"
     joint: int = 1
     two_phase: bool = False
-    reorder: bool = False
+    order: str = ""  # a key of ORDERS
 
     def __str__(self):
         options = [f"joint {self.joint}"] * (self.joint > 1) + ["two phases"] * self.two_phase
-        return ", ".join([self.engine, *options, *["reordered"] * self.reorder])
+        return ", ".join([self.engine, *options, *filter(None, [self.order])])
 
 
 SPARSE, PACKED = Setup(), Setup(joint=16)
-HYBRID, REORDERED = Setup("hybrid", 0), Setup("hybrid", 0, reorder=True)
-PHASED = Setup("hybrid", 0, two_phase=True, reorder=True)
-SETUPS = [SPARSE, PACKED, HYBRID, REORDERED, PHASED, Setup("hybrid", 0, two_phase=True), Setup("dd", 0)]
+HYBRID, REORDERED, REVERSED = (Setup("hybrid", 0, order=order) for order in ORDERS)
+PHASED = [Setup("hybrid", 0, two_phase=True, order=order) for order in ORDERS]
+SETUPS = [SPARSE, PACKED, HYBRID, REORDERED, REVERSED, *PHASED, Setup("dd", 0)]
 
 MODELS = {
     "agrum/factory.dat": HYBRID,
     "agrum/factory0.dat": HYBRID,
-    "agrum/factory1.dat": HYBRID,
+    "agrum/factory1.dat": REORDERED,
     "agrum/factory3.dat": HYBRID,
     **{f"ippc/{name}.spudd.gz": setup for name, setup in {
         "academic_advising_1": PACKED,
@@ -75,8 +80,8 @@ MODELS = {
         "recon_1": REORDERED,
         "skill_teaching_1": SPARSE,
         "skill_teaching_3": SPARSE,
-        "skill_teaching_5": SPARSE,
-        "skill_teaching_7": PHASED,
+        "skill_teaching_5": PHASED[-1],
+        "skill_teaching_7": PHASED[-1],
         "sysadmin_1": SPARSE,
         "triangle_tireworld_1": SPARSE,
         "triangle_tireworld_3": SPARSE,
@@ -117,7 +122,7 @@ def run_storm(path, setup, limit, repeats):
             portable=setup.engine != "sparse",
             joint=setup.joint,
             two_phase=setup.two_phase,
-            order=structural_order(model) if setup.reorder else None,
+            order=ORDERS[setup.order](model),
         )
     except symdp.errors.InputError:
         return "does not apply"
@@ -133,7 +138,7 @@ def tune(path, best, limit):
     """The fastest setup, starting from the best known. Each gets no longer than the best so far."""
     for setup in dict.fromkeys([best, *SETUPS]):
         run = run_storm(path, setup, limit, 1)
-        print(f"  {setup!s:32}{seconds(run)}", file=sys.stderr)
+        print(f"  {setup!s:42}{seconds(run)}", file=sys.stderr)
         if isinstance(run, Run) and run.seconds < limit:
             best, limit = setup, run.seconds
     return best
