@@ -141,12 +141,14 @@ def test_arrays_of_many_blocks_and_any_layout_come_back(tmp_path):
         np.testing.assert_array_equal(found[name], array)
 
 
-@pytest.mark.parametrize("name", ["rover", "seats"])
-def test_files_in_format_1_still_open(name):
+@pytest.mark.parametrize(
+    ("name", "value"), [("rover", 46.767396), ("seats", 979.347499), ("queue", -5.966935)]
+)
+def test_files_in_format_1_still_open(name, value):
     path = HERE / "fixtures" / f"{name}.format1.solution"
     assert path.read_bytes().startswith(b"\x89symdp solution\r\n\x1a\n\1\0\0\0")
     solution = symdp.load_solution(path)
     flat = Flat(solution.model)
     assert solution.model.name == name
-    assert solution.value() == pytest.approx({"rover": 46.767396, "seats": 979.347499}[name], abs=1e-6)
+    assert solution.value() == pytest.approx(value, abs=1e-6)
     np.testing.assert_allclose(solution.q_matrix(flat.rows), flat.q(), atol=2e-6)
