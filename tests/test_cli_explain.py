@@ -74,6 +74,14 @@ def test_bad_options_are_refused_before_solving(cli, monkeypatch, line, message)
     assert message in cli.refusal("explain", PLANT, *line.split())
 
 
+def test_a_bad_schematic_is_refused_before_solving(cli, monkeypatch, copy, tmp_path):
+    monkeypatch.setattr(symdp, "solve", None)
+    copy.with_suffix(".svg").write_text("<svg>")
+    assert "power_plant.svg" in cli.refusal(
+        "explain", copy, "--state", STATE, "--html", tmp_path / "page.html"
+    )
+
+
 @pytest.mark.parametrize("name", ["power_plant.toml", "power_plant.svg"])
 def test_a_page_never_replaces_an_input(cli, copy, name):
     assert "it is an input" in cli.refusal("explain", copy, "--state", STATE, "--html", copy.with_name(name))

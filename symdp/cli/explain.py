@@ -23,6 +23,7 @@ from symdp.explanation.future import STEPS, condition_named
 from symdp.explanation.setting import names_in, whole_number
 from symdp.files import write_atomically
 from symdp.model import Model
+from symdp.model.compiled import CompiledModel
 from symdp.render.units import unit
 
 
@@ -69,6 +70,10 @@ def run(args: Namespace) -> None:
         raise StateError(
             f"the model {lack}, so give a state: --state {example}{',...' * bool(model.variables[40:])}"
         )
+    if args.html is not None:
+        from symdp.render.picture import Pictures
+
+        Pictures(CompiledModel(model), knowledge)  # a bad schematic is found before the solve
     solution = solve_unless_saved(args, model, saved)
     explanation = symdp.explain(solution, args.state, **options)
     if args.html is not None:
