@@ -150,6 +150,10 @@ def test_a_mistake_gets_the_message_that_it_would_in_a_file(small, written, buil
         (lambda b, x, y: x.move(up=0.5), "not ordered"),
         (lambda b, x, y: x.between("c", "a"), "does not run upwards"),
         (lambda b, x, y: x == "a", "x.is_('a')"),
+        (lambda b, x, y: x.is_("a") == 1, "does not make a test"),
+        (lambda b, x, y: x.is_("a") != y.is_("no"), "does not make a test"),
+        (lambda b, x, y: x.is_("a") < 1, "does not make a test"),
+        (lambda b, x, y: x.is_("a") / 0, "divided only by a number"),
         (lambda b, x, y: x.is_("a") and y.is_("no"), "use &"),
         (lambda b, x, y: (2 * x.is_("a")) | y.is_("no"), "0 or 1"),
         (lambda b, x, y: b.build(), "a discount or a horizon"),
@@ -163,6 +167,13 @@ def test_misuse_is_refused_in_words(small, misuse, wording):
         misuse(b, x, y)
         b.build(discount=0.9)
     assert wording in str(caught.value)
+
+
+def test_an_expression_can_be_divided_by_a_number(small):
+    b, x, _ = small
+    b.action("go")
+    b.reward("r", x.is_("a") / 4)
+    assert symdp.solve(b.build(discount=0.5)).value("x=a,y=no") == pytest.approx(0.5, abs=1e-6)
 
 
 def test_parts_that_do_not_fit_are_refused():

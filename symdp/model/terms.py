@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Term:
-    """A number for each state. It has ``+ - *``, and where it is 0 or 1 also ``& | ~``."""
+    """A number for each state. It has ``+ - *``, ``/`` by a number, and where it is 0 or 1 also ``& | ~``."""
 
     builder: ModelBuilder
     expression: Expression
@@ -61,6 +61,20 @@ class Term:
         return Term(self.builder, forms.negation(self._truths()[0]))
 
     __radd__, __rmul__, __rand__, __ror__ = __add__, __mul__, __and__, __or__
+
+    def __truediv__(self, other: object) -> Term:
+        if not isinstance(other, numbers.Real) or not other:
+            raise ModelError("an expression can be divided only by a number other than 0")
+        return self * (1 / other)
+
+    def __eq__(self, other: object) -> bool:
+        return self._compare(other) if isinstance(other, numbers.Number | str | Term) else False
+
+    def _compare(self, other: object) -> bool:
+        raise ModelError("a comparison does not make a test: write x.is_(value) or x.between(low, high)")
+
+    __lt__ = __le__ = __gt__ = __ge__ = _compare
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         raise ModelError("an expression is true in some states only: use &, | and ~, not and, or, not or if")
