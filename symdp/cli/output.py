@@ -1,8 +1,13 @@
 """Where a command's results and remarks go."""
 
+import os
+import re
 import sys
 from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
 
+from symdp.errors import InputError
 from symdp.files import check_writable, write_atomically
 
 
@@ -24,8 +29,25 @@ def to_json(data: object) -> str:
 
 def check_output(args: Namespace, path: str | None, *other_inputs: str | None) -> None:
     """Refuse, before any long work, a path that cannot be written or that is MODEL or another input."""
-    if path is not None:
-        check_writable(path, inputs=[given for given in (args.model, *other_inputs) if given])
+    if path is None:
+        return
+    check_writable(path, inputs=[given for given in (args.model, *other_inputs) if given])
+    if os.path.isfile(path) and (kind := _companion(Path(path).resolve(), Path(args.model).parent)):
+        raise InputError(f"cannot write {path}: it is {kind}. Choose another name")
+
+
+def _companion(target: Path, folder: Path) -> str | None:
+    """What an existing file is to the models in a folder, even if this command would not read it."""
+    if target.suffix.lower() == ".toml":
+        return "a knowledge file, by its name"
+    # A search of the text, so that a mistake in a knowledge file does not expose its drawing.
+    mention = re.compile(rb"""["'/]%b["']""" % re.escape(os.fsencode(target.name)))
+    if target.suffix.lower() == ".svg" and folder.resolve() in target.parents:
+        for knowledge in folder.glob("*.toml"):
+            with suppress(OSError):
+                if mention.search(knowledge.read_bytes()):
+                    return f"the schematic that {knowledge} names"
+    return None
 
 
 def emit(text: str, path: str | None = None) -> None:
