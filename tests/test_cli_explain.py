@@ -74,11 +74,47 @@ def test_bad_options_are_refused_before_solving(cli, monkeypatch, line, message)
     assert message in cli.refusal("explain", PLANT, *line.split())
 
 
-def test_a_bad_schematic_is_refused_before_solving(cli, monkeypatch, copy, tmp_path):
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(PLANT.parent, tmp_path / "examples")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "simulate --episodes 2 --plot power_plant.svg",
+        "show --policy -o power_plant.svg",
+        "export --to prism -o power_plant.toml",
+        "solve -o power_plant.toml",
+        "solve -o rover.spudd",
+    ],
+)
+def test_no_command_replaces_what_people_wrote(cli, monkeypatch, folder, line):
+    monkeypatch.chdir(folder)
+    command, *options = line.split()
+    assert "Choose another name" in cli.refusal(command, PLANT.name, *options)
+    assert Path(options[-1]).read_bytes() == PLANT.with_name(options[-1]).read_bytes()
+
+
+def test_a_drawing_that_a_command_made_can_be_made_again(cli, folder):
+    for depth in (1, 2):
+        cli.out("show", folder / PLANT.name, "--policy", "--depth", depth, "-o", folder / "plant.svg")
+    assert "<svg" in (folder / "plant.svg").read_text(encoding="utf-8")
+
+
+def test_loose_ties_are_declared_and_hide_no_payoff(cli, tmp_path):
+    path = tmp_path / "loose.spudd"
+    path.write_text("(variables (x a b)) action go endaction action pay 1.5 endaction reward (9) horizon 1")
+    text = cli.out("explain", path, "--state", "x=a", "--tolerance", 1, "--why-not", "pay")
+    assert "16.5" in text and "within 2 of each other" in " ".join(text.split()) and "worse on" not in text
+    assert "within 2 of it: pay" in cli.out("solve", path, "--state", "x=a", "--tolerance", 1)
+
+
+def test_a_bad_schematic_is_refused_before_solving(cli, monkeypatch, folder, tmp_path):
     monkeypatch.setattr(symdp, "solve", None)
-    copy.with_suffix(".svg").write_text("<svg>")
+    (folder / "power_plant.svg").write_text("<svg>")
     assert "power_plant.svg" in cli.refusal(
-        "explain", copy, "--state", STATE, "--html", tmp_path / "page.html"
+        "explain", folder / PLANT.name, "--state", STATE, "--html", tmp_path / "page.html"
     )
 
 

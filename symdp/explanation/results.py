@@ -178,6 +178,7 @@ class Explanation:
     action: str
     optimal_actions: tuple[str, ...]
     error_bound: float
+    tie_threshold: float  # values this close count as equal
     q_values: dict[str, float]  # allowed actions only
     runner_up: str | None  # the best other action; None if no other is allowed
     margin: float | None  # the lead over it; 0 in a tie

@@ -13,7 +13,7 @@ from typing import Literal
 from symdp.explanation.results import Explanation, Step, Trajectory, WhyNot
 from symdp.render.layout import Table
 from symdp.render.numbers import column
-from symdp.render.scores import actions_table, rule_name, score_texts, variable_name
+from symdp.render.scores import actions_table, payoffs_shown, rule_name, score_texts, variable_name
 from symdp.render.wording import Wording
 
 Tone = Literal["plain", "best", "lit", "gain", "loss", "start"]
@@ -88,8 +88,7 @@ def _bars(
 def action_bars(words: Wording, explanation: Explanation) -> Bars:
     """Q. Where bars from zero would hide the differences or make the best shortest, they start lower."""
     table, best = actions_table(words, explanation), explanation.optimal_actions
-    payoffs = (explanation.q_values[explanation.action if a in best else a] for a in explanation.q_values)
-    q = sorted(payoffs, reverse=True)[: len(table.rows)]
+    q = sorted(payoffs_shown(explanation).values(), reverse=True)[: len(table.rows)]
     tones: list[Tone] = ["best" if rank < len(best) else "plain" for rank in range(len(q))]
     spread = max(q) - min(q)
     if not spread or 0 < max(q) * _VISIBLE <= spread:

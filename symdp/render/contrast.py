@@ -32,7 +32,9 @@ def why_not_sentences(words: Wording, advice: str, why_not: WhyNot, bound: float
         sentences.append(words.say("why_not.no_difference"))
     if why_not.verdict in ("worse", "not_allowed"):
         found = why_not.counterfactual
-        sentences.append(nearest(words, "why_not.when", found) if found else words.say("why_not.never"))
+        sentences.append(
+            nearest(words, "why_not.when", found) if found else words.say("why_not.never", **names)
+        )
     return sentences
 
 
@@ -46,7 +48,7 @@ def why_not_blocks(words: Wording, advice: str, why_not: WhyNot, bound: float) -
         heading = [words.say(f"why_not.{key}") for key in ("chance", "with_advice", "with_other")]
         note = words.say("why_not.more_differences", hidden) if hidden else ""
         yield Table.of(heading, (_difference(words, difference) for difference in shown), "<>>", note)
-    if len(why_not.terms) > 1 and any(why_not.terms.values()):
+    if _splits(why_not):
         terms = sorted(why_not.terms.items(), key=lambda term: -term[1])
         labels = [words.bare(words.term(name)) for name, _ in terms] + [words.say("why_not.total")]
         amounts = column(
@@ -56,8 +58,14 @@ def why_not_blocks(words: Wording, advice: str, why_not: WhyNot, bound: float) -
     yield from _visits(words, why_not)
 
 
+def _splits(why_not: WhyNot) -> bool:
+    """Whether the terms have something to tell. In a tie, they do only if some stand on each side."""
+    parts = why_not.terms.values()
+    return len(parts) > 1 and (min(parts) < 0 < max(parts) if why_not.verdict == "equal" else any(parts))
+
+
 def _terms(words: Wording, why_not: WhyNot) -> Iterator[str]:
-    if len(why_not.terms) < 2:
+    if not _splits(why_not):
         return
     ahead = [name for name, part in why_not.terms.items() if part > 0]
     behind = sorted((name for name, part in why_not.terms.items() if part < 0), key=why_not.terms.__getitem__)

@@ -27,13 +27,24 @@ def variable_name(words: Wording, name: str) -> str:
     return _with_own_name(words, words.heading(name), name)
 
 
+def loose(explanation: Explanation) -> bool:
+    """Whether a tolerance above the default lets a tie hide a difference that a reader would notice."""
+    largest = max(map(abs, explanation.q_values.values()))
+    return explanation.tie_threshold > max(largest / 2000, 2e-6)
+
+
+def payoffs_shown(explanation: Explanation) -> dict[str, float]:
+    """Q, with tied actions equal whatever digits their rounding leaves them, unless ties are loose."""
+    q, tied = explanation.q_values, () if loose(explanation) else explanation.optimal_actions
+    return q | dict.fromkeys(tied, q[explanation.action])
+
+
 def actions_table(words: Wording, explanation: Explanation) -> Table:
-    q, best, bound = explanation.q_values, explanation.optimal_actions, explanation.error_bound
-    ranked = sorted(q, key=lambda a: (a != explanation.action, a not in best, 0 if a in best else -q[a]))
+    q, best, bound = payoffs_shown(explanation), explanation.optimal_actions, explanation.error_bound
+    ranked = sorted(q, key=lambda a: (a != explanation.action, a not in best, -q[a]))
     shown = _first(words, ranked)
     digits = 6 if words.advanced else 3
-    # Tied actions are shown as equal, whatever digits their rounding leaves them.
-    payoffs = column((q[explanation.action if a in best else a] for a in shown), bound, digits=digits)
+    payoffs = column((q[a] for a in shown), bound, digits=digits)
     worse = [a for a in shown if a not in best]
     losses = dict(zip(worse, column((q[explanation.action] - q[a] for a in worse), 2 * bound, digits=digits)))
     top = words.say("table.tied" if len(best) > 1 else "table.best")

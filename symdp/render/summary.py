@@ -66,7 +66,8 @@ def solution_text(solution: Solution, answer: dict[str, Any]) -> str:
         rows["Value"] = numbers.precise(answer["value"], bound) + spread
     if answer["action"] is not None:
         rivals = [action for action in answer["optimal_actions"] if action != answer["action"]]
-        rows["Action"] = answer["action"] + (f" (equally good: {listing(rivals)})" if rivals else "")
+        tied = f"within {2 * solution.tolerance:.3g} of it" if solution.tolerance > 1e-6 else "equally good"
+        rows["Action"] = answer["action"] + (f" ({tied}: {listing(rivals)})" if rivals else "")
     lines = [
         f"{model.name}: {size_text(model, None if solution.all_states else answer['states'])}",
         f"Solved in {counted(solution.iterations, 'backup')}, to within {numbers.bound_text(bound)}.",

@@ -11,7 +11,7 @@ from symdp.render.knowledge import DEFAULT_LEVEL, Knowledge, knowledge_for
 from symdp.render.layout import WIDTH, Section, Table, plain_text
 from symdp.render.numbers import bound_text
 from symdp.render.phrases import DEFAULT_LANGUAGE
-from symdp.render.scores import actions_table, relevance_table, working
+from symdp.render.scores import actions_table, loose, relevance_table, working
 from symdp.render.units import Reasons
 from symdp.render.wording import Wording
 
@@ -74,6 +74,8 @@ def remarks(words: Wording, explanation: Explanation) -> Iterator[str]:
     scope = explanation.scope
     if _rough(explanation):
         yield words.say("scope.rough", bound=bound_text(explanation.error_bound))
+    if loose(explanation):
+        yield words.say("scope.loose", threshold=f"{explanation.tie_threshold:.3g}")
     if explanation.steps_left is not None and explanation.counterfactual:
         yield words.say("scope.horizon")
     if scope.extended or not scope.all_states:
