@@ -38,11 +38,13 @@ def test_examples_become_plain(name):
     assert_same_mdp(model, symdp.loads(text))
 
 
-def test_each_precondition_is_refused_at_its_line():
+def test_each_precondition_is_refused_at_its_action():
     with pytest.raises(symdp.ModelError, match="drive_out has a precondition") as caught:
-        to_spudd(symdp.load(EXAMPLES / "rover.spudd", located=True))
+        to_spudd(symdp.load(EXAMPLES / "rover.spudd"))
     lines = (EXAMPLES / "rover.spudd").read_text().splitlines()
-    assert ["requires" in lines[problem.where.line - 1] for problem in caught.value.problems] == [True] * 4
+    assert len(caught.value.problems) == 4
+    for problem in caught.value.problems:
+        assert problem.message.split()[:2] == lines[problem.where.line - 1].split()[:2]
 
 
 def test_a_same_step_parent_is_declared_after_its_child():

@@ -114,6 +114,7 @@ SECTIONS = {
     "tolerance ‸-1": "0 or more",
     "action ‸go endaction": "action go is declared twice",
     "‸action b\n door (1 0)\naction c endaction": "this action has no endaction",
+    "‸action b\naction c 2 endaction": "this action has no endaction",
     "action b door (1 0) ‸endacton": "expected endaction",
     "action two ‸words endaction": '"two words"',
     'action ‸"open endaction': "quote is not closed",

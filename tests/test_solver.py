@@ -209,7 +209,14 @@ def test_queries_from_several_threads(way):
 
 @pytest.mark.parametrize(
     "options",
-    [{"tolerance": 0}, {"tolerance": float("nan")}, {"method": "vi"}, {"threads": 0}, {"max_memory": "lots"}],
+    [
+        {"tolerance": 0},
+        {"tolerance": float("nan")},
+        {"method": "vi"},
+        {"threads": 0},
+        {"warm_start": "a.solution"},
+        {"max_memory": "lots"},
+    ],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(symdp.InputError):
@@ -221,6 +228,9 @@ def test_bad_questions_are_refused():
     for ask in (
         solution.value,
         solution.action,
+        lambda: solution.model.decode([0, 0]),
+        lambda: solution.model.decode([0, 0, -1]),
+        lambda: solution.model.decode([0, 0, 99]),
         lambda: solution.values([[0, 0]]),
         lambda: solution.values([[0, 0, 0], [0]]),
         lambda: solution.actions([[0, 0, 99]]),

@@ -110,6 +110,8 @@ class Stuck(Exception):
             name = shown(word.text.lower())
             if name == "end" or (name[:1] == "e" and name != ending and did_you_mean(name, [ending])):
                 return Problem(f"expected {ending}, not {shown(word.text)}", report.at(word.offset))
+        # The next section's keyword and name can pass for this action's cost and a table's variable.
+        last = self.tokens[max(self.start + 2, self.stop - 2) : self.stop + 1]
         if self.tokens[self.stop].type == "$END" or any(word.text.lower() in FORMS for word in last):
             return Problem(f"this {keyword.text} has no {ending}", report.at(keyword.offset))
         return None

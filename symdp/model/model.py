@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, TypeVar
 
-from symdp.errors import Location, ModelError
+from symdp.errors import Location, ModelError, StateError
 from symdp.model.checks import check, setting_problems
 from symdp.model.compiler import Compiler
 from symdp.model.expressions import Band, Expression, Formula, Scalar, Vector, bottom_up
@@ -151,8 +152,12 @@ class Model:
         return [(variable.name, variable.index.spellings) for variable in self.variables]
 
     def decode(self, row: Iterable[int]) -> dict[str, str]:
-        """The state that a row stands for."""
-        return {variable.name: variable.values[value] for variable, value in zip(self.variables, row)}
+        """The state that a row stands for. Raises `StateError`."""
+        values = list(row)
+        with suppress(IndexError, TypeError):
+            if len(values) == len(self.variables) and min(values, default=0) >= 0:
+                return {variable.name: variable.values[v] for variable, v in zip(self.variables, values)}
+        raise StateError(f"a row gives the position of a value for each of {len(self.variables)} variables")
 
     def expressions(self) -> Iterator[Expression]:
         """The root of every expression tree in the model."""

@@ -50,6 +50,8 @@ def solve(
     """
     if not isinstance(model, Model):
         raise InputError(f"solve takes a model, not {type(model).__name__}: read a file with symdp.load")
+    if not isinstance(warm_start, Solution | None):
+        raise InputError("warm_start takes a solution: read a saved one with symdp.load_solution")
     if method not in METHODS:
         raise InputError(
             f"the method must be {' or '.join(METHODS)}, not {method!r}. {did_you_mean(method, METHODS)}"

@@ -66,7 +66,7 @@ def _refuse_what_is_not_plain(compiled: CompiledModel) -> None:
     problems = [
         Problem(
             f"action {action.name} has a precondition, and plain SPUDD has none",
-            action.precondition.where or action.where,
+            action.where,
             "export --to prism, or replace the precondition by a large cost",
         )
         for action, allowed in zip(model.actions, compiled.allowed)
