@@ -31,7 +31,6 @@ from symdp.tools.prism import translate  # noqa: E402
 
 AGREEMENT = 1e-4  # relative; Storm stops on a small change, which bounds nothing
 IMPORTS = 1.5  # seconds that a process may take beyond its limit, to start
-SHORT = 1.0  # seconds under which a run is repeated, and the median kept
 ORDERS = {
     "": lambda model: None,
     "reordered": structural_order,
@@ -99,9 +98,9 @@ class Run:
 
 
 def measure(arguments, limit, repeats):
-    """A `Run`, or why there is none."""
+    """The fastest `Run`, or why there is none. A first touch of much memory can double Storm's time."""
     runs = []
-    while len(runs) < (repeats if not runs or runs[0].seconds < SHORT else 1):
+    for _ in range(repeats):
         command = [sys.executable, str(Path(__file__).with_name("timed_run.py")), *map(str, arguments)]
         try:
             done = subprocess.run(command, capture_output=True, text=True, timeout=limit + IMPORTS)
@@ -111,7 +110,7 @@ def measure(arguments, limit, repeats):
             print((done.stderr or done.stdout).strip()[-300:], file=sys.stderr)
             return "failed"
         runs.append(Run(**json.loads(done.stdout.splitlines()[-1])))
-    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+    return min(runs, key=lambda run: run.seconds)
 
 
 def run_storm(path, setup, limit, repeats):
@@ -227,7 +226,7 @@ def main():
     parser.add_argument(
         "--limit", type=float, default=60, metavar="SECONDS", help="for each run (default: 60)"
     )
-    parser.add_argument("--repeats", type=int, default=3, help="of runs under a second (default: 3)")
+    parser.add_argument("--repeats", type=int, default=3, help="of each run; the fastest counts (default: 3)")
     parser.add_argument("--tune", action="store_true", help="try every engine and encoding for Storm")
     args = parser.parse_args()
 
