@@ -6,11 +6,10 @@ The exit status is 1 if a value is wrong or a target is missed.
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
-from versus_storm import ROOT, Run, measure
+from versus_storm import ROOT, Run, reference_cases, run_cases
 
 SECONDS, MEGABYTES, ERROR = 10, 4096, 1e-6
 
@@ -20,17 +19,15 @@ def main():
     parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared" / "corpus")
     corpus, results = parser.parse_args().corpus, []
     print(f"| Model | s | MB | Error | Right, in {SECONDS} s and 4 GB |\n|---|--:|--:|--:|---|")
-    for line in map(json.loads, (corpus / "reference.jsonl").read_text().splitlines()):
-        if not line["file"].startswith("ippc/"):
+    for file, cases in reference_cases(corpus).items():
+        if not file.startswith("ippc/"):
             continue
-        states = json.dumps([case["state"] for case in line["cases"]])
-        run = measure(["symdp", corpus / line["file"], states], SECONDS, 3)
+        run, error = run_cases(corpus / file, cases, SECONDS, 3)
         cells, met = f"{run} | |", False
         if isinstance(run, Run):
-            error = max(abs(value - case["value"]) for value, case in zip(run.values, line["cases"]))
             cells = f"{run.seconds:.2g} | {run.megabytes:.0f} | {error:.0e}"
             met = error <= ERROR and run.seconds < SECONDS and run.megabytes < MEGABYTES
-        name = Path(line["file"]).name.partition(".")[0]
+        name = Path(file).name.partition(".")[0]
         print(f"| {name} | {cells} | {'yes' if met else 'NO'} |", flush=True)
         results.append(met)
     return not all(results)

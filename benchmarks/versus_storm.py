@@ -194,20 +194,28 @@ def targets(results):
         yield "factory3 sooner than Storm's factory1", measured, ours.seconds < theirs
 
 
+def reference_cases(corpus):
+    lines = map(json.loads, (corpus / "reference.jsonl").read_text().splitlines())
+    return {line["file"]: line["cases"] for line in lines}
+
+
+def run_cases(path, cases, limit, repeats):
+    """symdp's run on a model, and its largest error in the reference cases, if it finished."""
+    run = measure(["symdp", path, json.dumps([case["state"] for case in cases])], limit, repeats)
+    if not isinstance(run, Run):
+        return run, None
+    return run, max(abs(value - case["value"]) for value, case in zip(run.values, cases))
+
+
 def large_factories(corpus, results, limit):
     """factory4, 5 and 6 are beyond Storm. They are held to reference values, and to a time that it sets."""
-    lines = map(json.loads, (corpus / "reference.jsonl").read_text().splitlines())
-    cases = {line["file"]: line["cases"] for line in lines}
-    runs = {}
+    cases, runs, errors = reference_cases(corpus), {}, {}
     for file in (f"dd-inference/factory{k}.dat" for k in (4, 5, 6)):
-        states = json.dumps([case["state"] for case in cases[file]])
-        runs[file] = measure(["symdp", corpus / file, states], limit, 1)
+        runs[file], errors[file] = run_cases(corpus / file, cases[file], limit, 1)
         print(row(Path(file).stem, runs[file], "not run", ""), flush=True)
     if not all(isinstance(run, Run) for run in runs.values()):
         return [("factory4, 5 and 6 are solved", ", ".join(map(seconds, runs.values())), False)]
-    error = max(
-        abs(v - case["value"]) for file, run in runs.items() for v, case in zip(run.values, cases[file])
-    )
+    error = max(errors.values())
     found = [("factory4, 5 and 6 right to 1e-6", f"{error:.0e}", error <= 1e-6)]
     if isinstance(yardstick := results.get("game_of_life_1", [None] * 2)[1], Run):
         ratio = sum(run.seconds for run in runs.values()) / yardstick.seconds
