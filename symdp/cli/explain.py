@@ -70,7 +70,7 @@ def run(args: Namespace) -> None:
         raise StateError(
             f"the model {lack}, so give a state: --state {example}{',...' * bool(model.variables[40:])}"
         )
-    if args.html is not None:
+    if args.html is not None and knowledge.schematic is not None:
         from symdp.render.picture import Pictures
 
         Pictures(CompiledModel(model), knowledge)  # a bad schematic is found before the solve

@@ -27,10 +27,20 @@ def variable_name(words: Wording, name: str) -> str:
     return _with_own_name(words, words.heading(name), name)
 
 
+def _noticeable(explanation: Explanation) -> float:
+    """The least difference in the payoffs that a reader would expect to see."""
+    return max(map(abs, explanation.q_values.values())) / 2000
+
+
+def rough(explanation: Explanation) -> bool:
+    """Whether the error bound hides digits, or the advice's lead, that a reader would expect to see."""
+    bound = explanation.error_bound
+    return bound > _noticeable(explanation) > 0 or 0 < (explanation.margin or 0) < 4 * bound
+
+
 def loose(explanation: Explanation) -> bool:
     """Whether a tolerance above the default lets a tie hide a difference that a reader would notice."""
-    largest = max(map(abs, explanation.q_values.values()))
-    return explanation.tie_threshold > max(largest / 2000, 2e-6)
+    return explanation.tie_threshold > max(_noticeable(explanation), 2e-6)
 
 
 def payoffs_shown(explanation: Explanation) -> dict[str, float]:

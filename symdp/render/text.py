@@ -11,7 +11,7 @@ from symdp.render.knowledge import DEFAULT_LEVEL, Knowledge, knowledge_for
 from symdp.render.layout import WIDTH, Section, Table, plain_text
 from symdp.render.numbers import bound_text
 from symdp.render.phrases import DEFAULT_LANGUAGE
-from symdp.render.scores import actions_table, loose, relevance_table, working
+from symdp.render.scores import actions_table, loose, relevance_table, rough, working
 from symdp.render.units import Reasons
 from symdp.render.wording import Wording
 
@@ -72,7 +72,7 @@ def sections(
 def remarks(words: Wording, explanation: Explanation) -> Iterator[str]:
     """The limits of what was said."""
     scope = explanation.scope
-    if _rough(explanation):
+    if rough(explanation):
         yield words.say("scope.rough", bound=bound_text(explanation.error_bound))
     if loose(explanation):
         yield words.say("scope.loose", threshold=f"{explanation.tie_threshold:.3g}")
@@ -92,12 +92,3 @@ def remarks(words: Wording, explanation: Explanation) -> Iterator[str]:
         )
     if explanation.ranking.fallback and explanation.relevance_rule == "ranking" and not words.advanced:
         yield words.say("scope.fallback")
-
-
-def _rough(explanation: Explanation) -> bool:
-    """Whether the error bound hides digits, or the advice's lead, that a reader would expect to see."""
-    largest = max(map(abs, explanation.q_values.values()))
-    return (
-        explanation.error_bound > largest / 2000 > 0
-        or 0 < (explanation.margin or 0) < 4 * explanation.error_bound
-    )

@@ -72,10 +72,8 @@ class _Share:
 
     def __init__(self, whole: Regression, gains: Gains, actions: Sequence[int]) -> None:
         compiled = CompiledModel(whole.compiled.model, whole.compiled.order, threaded=True)
-        self.regression, self.store = (
-            Regression(compiled, whole.variables, whole.care, actions),
-            compiled.store,
-        )
+        self.regression = Regression(compiled, whole.variables, whole.care, actions)
+        self.store = compiled.store
         own = {gain: [a for a in group if a in actions] for gain, group in gains.items()}
         self.gains = {self.store.adopt(gain): group for gain, group in own.items() if group}
         self.result: Flat | None = None
